@@ -1,0 +1,5 @@
+# What the algorithms with a replay share.
+num_envs: 1
+gamma: 0.99
+updates_per_period: 1
+n_step: 1

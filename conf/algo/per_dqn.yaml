@@ -1,0 +1,4 @@
+# DQN with prioritised replay
+defaults: [dqn, _self_]
+
+prioritized: true

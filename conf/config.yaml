@@ -1,0 +1,28 @@
+defaults:
+  - _self_
+  - env: CartPole
+  - obs_norm: none
+  - reward_norm: none
+  - algo: ppo
+
+steps: ${env.budget}
+seeds: 1
+seed: null
+overlays: true
+eval:
+  episodes: 10
+  every: null
+  max_steps: 10000
+checkpoint:
+  every_seconds: auto
+device: auto
+workers: auto
+memory_gb: auto
+output_dir: outputs
+
+env:
+  kwargs: {}
+  wrappers: []
+  max_episode_steps: null
+  reward_scale: 1.0
+  budget: 1M

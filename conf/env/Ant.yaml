@@ -1,0 +1,3 @@
+# MuJoCo, batched
+id: Ant-v5
+budget: 1M

@@ -1,0 +1,3 @@
+# Toy text: walk along a cliff; no time limit
+id: CliffWalking-v1
+budget: 200k

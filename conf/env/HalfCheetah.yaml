@@ -1,0 +1,3 @@
+# MuJoCo, batched
+id: HalfCheetah-v5
+budget: 1M

@@ -1,0 +1,3 @@
+# MuJoCo, batched
+id: Hopper-v5
+budget: 1M

@@ -1,0 +1,3 @@
+# MuJoCo, batched
+id: Humanoid-v5
+budget: 1M

@@ -1,0 +1,3 @@
+# MuJoCo
+id: HumanoidStandup-v5
+budget: 1M

@@ -1,0 +1,3 @@
+# MuJoCo
+id: InvertedDoublePendulum-v5
+budget: 500k

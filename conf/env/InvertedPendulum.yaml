@@ -1,0 +1,3 @@
+# MuJoCo, batched
+id: InvertedPendulum-v5
+budget: 200k

@@ -1,0 +1,3 @@
+# Classic control, continuous: swing up and hold
+id: Pendulum-v1
+budget: 300k

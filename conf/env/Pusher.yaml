@@ -1,0 +1,3 @@
+# MuJoCo
+id: Pusher-v5
+budget: 1M

@@ -1,0 +1,3 @@
+# MuJoCo
+id: Reacher-v5
+budget: 500k

@@ -1,0 +1,3 @@
+# MuJoCo, batched
+id: Swimmer-v5
+budget: 1M

@@ -1,0 +1,2 @@
+# Stands for a Gymnasium id that has no file of its own.
+id: ???

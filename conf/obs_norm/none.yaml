@@ -1,0 +1,3 @@
+# Observations as the env gives them
+kind: none
+clip: null

@@ -1,0 +1,3 @@
+# Subtract the running mean and divide by the running deviation
+kind: running
+clip: 10.0

@@ -1,0 +1,3 @@
+# Rewards as the env gives them
+kind: none
+clip: null

@@ -1,0 +1,7 @@
+# @package _global_
+algo:
+  num_envs: 64
+  rollout_steps: 32
+  recompute_advantages: true
+  normalize_advantages: false
+  init_log_std: -0.5

@@ -1,0 +1,3 @@
+# @package _global_
+algo:
+  warmup_steps: 10k

@@ -1,0 +1,1 @@
+"""Deep reinforcement learning studies that hold up."""

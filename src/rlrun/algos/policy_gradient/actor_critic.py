@@ -1,0 +1,138 @@
+"""A value network beside the policy: advantages, minibatches and the critic's loss."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+
+from rlrun.algos.agent import Setup
+from rlrun.algos.policy_gradient.on_policy import Distribution, OnPolicyAgent, OnPolicySettings
+from rlrun.base.experience import Array, Transitions
+from rlrun.base.settings import Count, Fraction, Positive
+from rlrun.nn.layers import MLP, NetworkSettings
+from rlrun.nn.optimizers import Adam
+from rlrun.ops.losses import value_error
+from rlrun.ops.returns import generalized_advantages
+from rlrun.ops.rows import explained_variance, pick, standardize
+
+
+class ActorCriticSettings(OnPolicySettings):
+    gae_lambda: Fraction
+    value_clip: Positive | None  # how far a value may profit from leaving its old estimate
+    value: NetworkSettings
+
+
+class Behaviour(NamedTuple):
+    """A rollout as [seed, row, ...], with the outputs of the networks that collected it."""
+
+    rollout: Transitions[Tensor]
+    obs: Tensor
+    action: Tensor
+    distribution: Distribution
+    log_prob: Tensor
+    value: Tensor
+
+
+class Targets(NamedTuple):
+    advantage: Tensor
+    value: Tensor
+
+
+SettingsT = TypeVar("SettingsT", bound=ActorCriticSettings)
+
+
+class ActorCritic(OnPolicyAgent[SettingsT]):
+    def __init__(self, settings: SettingsT, setup: Setup) -> None:
+        super().__init__(settings, setup)
+        gain = 1.0 if settings.orthogonal_init else None
+        self.value = MLP(setup.initializer("value"), setup.spaces.obs_size, 1, settings.value, gain)
+        self.remember = self.capture(self._remember)
+        self.estimate = self.capture(self._estimate)
+
+    def state_value(self, obs: Tensor) -> Tensor:
+        return self.value.forward(obs).squeeze(-1)
+
+    def value_loss(self, old: Behaviour, targets: Targets, rows: Tensor | None = None) -> Tensor:
+        """The critic's mean squared error on `rows`, or on the whole rollout."""
+        fields = (old.obs, targets.value, old.value)
+        obs, target, old_value = fields if rows is None else (pick(each, rows) for each in fields)
+        return value_error(self.state_value(obs), target, old_value, self.settings.value_clip).mean(
+            1
+        )
+
+    def scaled(self, advantage: Tensor) -> Tensor:
+        return standardize(advantage) if self.settings.normalize_advantages else advantage
+
+    def minibatches(self, size: int | None) -> Iterator[Array]:
+        """One shuffled pass over the rollout, as [seed, row] indices."""
+        count = self.settings.batch_rows
+        order = self.learning_noise.permutation(count)
+        for start in range(0, count, size or count):
+            yield order[:, start : start + (size or count)]
+
+    @torch.no_grad()
+    def measure_change(self, old: Behaviour) -> tuple[Tensor, Tensor]:
+        """Log how far the policy has moved on the rollout; return its mean KL and its ratios."""
+        new = self.policy(old.obs)
+        kl = old.distribution.kl(new).mean(1)
+        ratio = (new.log_prob(old.action) - old.log_prob).exp()
+        self.metrics.add(kl=kl, max_ratio=ratio.amax(1), entropy=new.entropy().mean(1))
+        return kl, ratio
+
+    @torch.no_grad()
+    def _remember(self, rollout: Transitions[Tensor]) -> Behaviour:
+        obs, action = rollout.obs.flatten(1, 2), rollout.action.flatten(1, 2)
+        now = self.policy(obs)
+        copy = now._make(each.expand_as(now[0]).clone() for each in now)
+        return Behaviour(rollout, obs, action, copy, now.log_prob(action), self.state_value(obs))
+
+    @torch.no_grad()
+    def _estimate(self, old: Behaviour, first_pass: bool = True) -> Targets:
+        """Advantages by GAE under the critic as it is now."""
+        rollout, settings = old.rollout, self.settings
+        value = old.value if first_pass else self.state_value(old.obs)
+        next_value = self.state_value(rollout.next_obs.flatten(1, 2))
+        advantage = generalized_advantages(
+            rollout.reward,
+            value.view_as(rollout.reward),
+            next_value.view_as(rollout.reward),
+            rollout.terminated,
+            rollout.truncated,
+            settings.gamma,
+            settings.gae_lambda,
+        ).flatten(1)
+        if first_pass:
+            self.metrics.add(explained_variance=explained_variance(value, value + advantage))
+        return Targets(advantage, value + advantage)
+
+
+class FittedCriticSettings(ActorCriticSettings):
+    value_epochs: Count  # passes over each rollout
+    minibatch_size: Count | None  # of those passes; null is the full batch
+
+
+FittedT = TypeVar("FittedT", bound=FittedCriticSettings)
+
+
+class FittedCritic(ActorCritic[FittedT]):
+    """For algorithms that step the policy once, then fit the critic with its own optimiser."""
+
+    def __init__(self, settings: FittedT, setup: Setup) -> None:
+        super().__init__(settings, setup)
+        self.value_optimizer = Adam(
+            self.value, eps=settings.optimizer_eps, max_grad_norm=settings.max_grad_norm
+        )
+        self._step_critic = self.capture(self._critic_step)
+
+    def fit_critic(self, old: Behaviour, targets: Targets, lr: float, recompute: bool) -> None:
+        for epoch in range(self.settings.value_epochs):
+            if epoch and recompute:
+                targets = self.estimate(old, False)
+            for rows in self.minibatches(self.settings.minibatch_size):
+                self._step_critic(old, targets, rows, lr)
+
+    def _critic_step(self, old: Behaviour, targets: Targets, rows: Tensor, lr: Tensor) -> None:
+        loss = self.value_loss(old, targets, rows)
+        self.value_optimizer.step(loss, lr)
+        self.metrics.add(value_loss=loss)

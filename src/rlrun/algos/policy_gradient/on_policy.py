@@ -1,0 +1,100 @@
+"""What every policy-gradient algorithm shares: a stochastic policy, and acting with it."""
+
+from abc import abstractmethod
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from rlrun.algos.agent import Agent, AlgoSettings, Setup
+from rlrun.base.experience import Array, Transitions, Unroll
+from rlrun.base.settings import Count, NonNegative, Number, Positive
+from rlrun.nn.distributions import Categorical, Gaussian
+from rlrun.nn.layers import MLP, NetworkSettings
+
+Distribution = Gaussian | Categorical
+
+_IMPOSSIBLE = -1e9  # the logit of a choice that only pads a part to the widest part's size
+
+
+class OnPolicySettings(AlgoSettings):
+    rollout_steps: Count  # steps of each env between updates
+    anneal_lr: bool  # lower every learning rate linearly to zero
+    optimizer_eps: Positive
+    max_grad_norm: Positive | None
+    normalize_advantages: bool
+    entropy_weight: NonNegative
+    orthogonal_init: bool
+    init_log_std: Number  # of continuous actions, on the scale where they run from -1 to 1
+    policy: NetworkSettings
+
+    @property
+    def unroll_length(self) -> int:
+        return self.rollout_steps
+
+
+class Policy(nn.Module):
+    """Categorical for discrete actions; otherwise Gaussian, with a spread free of the state."""
+
+    def __init__(self, settings: OnPolicySettings, setup: Setup) -> None:
+        super().__init__()
+        spaces, init = setup.spaces, setup.initializer("policy")
+        self.choices = spaces.choices
+        self.width = max(self.choices, default=1)
+        gain = 0.01 if settings.orthogonal_init else None
+        self.net = MLP(
+            init, spaces.obs_size, spaces.action_size * self.width, settings.policy, gain
+        )
+        if not self.choices:
+            self.log_std = init.constant(settings.init_log_std, 1, spaces.action_size)
+        unused = torch.arange(self.width) >= torch.tensor(self.choices)[:, None]
+        self.padding = (_IMPOSSIBLE * unused).to(setup.device) if unused.any() else None
+
+    def forward(self, obs: Tensor) -> Distribution:
+        output = self.net(obs)
+        if not self.choices:
+            return Gaussian(output, self.log_std)
+        logits = output.unflatten(-1, (len(self.choices), self.width))
+        return Categorical.from_logits(logits if self.padding is None else logits + self.padding)
+
+
+SettingsT = TypeVar("SettingsT", bound=OnPolicySettings)
+
+
+class OnPolicyAgent(Agent[SettingsT]):
+    def __init__(self, settings: SettingsT, setup: Setup) -> None:
+        super().__init__(settings, setup)
+        self.policy = Policy(settings, setup)
+        self._choices = setup.spaces.choices
+        self._noise_shape = (settings.num_envs, setup.spaces.action_size)
+        if self._choices:
+            self._noise_shape += (self.policy.width,)  # type: ignore[assignment]
+        self._sample = self.capture(lambda obs, noise: self.policy(obs).sample(noise))
+
+    def act(self, obs: Array, first: Array, step: int) -> Array:
+        draw = self.acting_noise.uniform if self._choices else self.acting_noise.normal
+        return self._sample.numpy(obs, draw(*self._noise_shape))
+
+    def best_action(self, obs: Tensor) -> Tensor:
+        return self.policy.forward(obs).mode()
+
+    def learn(self, unroll: Unroll) -> None:
+        if unroll.first.shape[1] == self.settings.rollout_steps:  # not the budget's short remainder
+            self.update(unroll.seen, unroll.start / self.setup.steps)
+
+    @abstractmethod
+    def update(self, rollout: Transitions[Array], progress: float) -> None:
+        """Learn from one rollout, which began when a share `progress` of the budget was spent."""
+
+    def annealed(self, lr: float, progress: float) -> float:
+        return lr * (1 - progress) if self.settings.anneal_lr else lr
+
+    def score_function_loss(self, obs: Tensor, action: Tensor, weight: Tensor) -> Tensor:
+        """Minus the mean of weight * log pi(action), less the entropy bonus. Logs both."""
+        distribution = self.policy.forward(obs)
+        entropy = distribution.entropy().mean(1)
+        loss = -(weight * distribution.log_prob(action)).mean(1)
+        if self.settings.entropy_weight:
+            loss = loss - self.settings.entropy_weight * entropy
+        self.metrics.add(policy_loss=loss, entropy=entropy)
+        return loss

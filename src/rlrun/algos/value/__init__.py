@@ -1,0 +1,1 @@
+"""Algorithms that act on learned action values."""

@@ -1,0 +1,63 @@
+"""What passes between a task and an agent."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+ArrayT = TypeVar("ArrayT")
+
+
+@dataclass(frozen=True)
+class Spaces:
+    """A task as agents see it: flat float32 observations and flat float32 actions.
+
+    A bounded continuous action runs from -1 to 1. A discrete action holds, for each of its
+    parts, the index of the choice.
+    """
+
+    obs_size: int
+    action_size: int
+    choices: tuple[int, ...] = ()  # for each part of a discrete action; empty if continuous
+    bounded: bool = True
+    time_limit: int | None = None
+
+
+class Transitions(NamedTuple, Generic[ArrayT]):
+    """Steps of experience, each field shaped [seed, time, env, ...].
+
+    `next_obs` is what the step really led to, also when the episode ended there.
+    """
+
+    obs: ArrayT
+    action: ArrayT
+    reward: ArrayT
+    next_obs: ArrayT
+    terminated: ArrayT
+    truncated: ArrayT
+
+
+class Scaling(NamedTuple, Generic[ArrayT]):
+    """A normaliser's map at one moment, for arrays or tensors shaped [seed, row, feature]."""
+
+    shift: ArrayT
+    scale: ArrayT
+    clip: float | None
+
+    def apply(self, values: ArrayT) -> ArrayT:
+        scaled: Any = (values - self.shift) * self.scale  # type: ignore[operator]
+        return scaled if self.clip is None else scaled.clip(-self.clip, self.clip)  # type: ignore[no-any-return]
+
+
+class Unroll(NamedTuple):
+    """The experience since the last call of `learn`. The arrays are reused after the call."""
+
+    seen: Transitions[Array]  # normalised as at the time of each step
+    raw: Transitions[Array]  # before running statistics, for replay to normalise when sampling
+    first: NDArray[np.bool_]  # the step begins an episode
+    obs_scaling: Scaling[Array] | None
+    reward_scaling: Scaling[Array] | None
+    start: int  # environment steps per seed before and after this unroll
+    end: int

@@ -1,0 +1,41 @@
+"""Typed settings. Classes hold types, meanings and checks; the values stand in conf/."""
+
+import re
+from decimal import Decimal
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+MAX_SEEDS = 10_000
+
+_COUNT = re.compile(r"(-?\d+\.?\d*(?:e\+?\d{1,2})?)([km]?)", re.IGNORECASE)
+_MULTIPLIERS = {"": 1, "k": 10**3, "m": 10**6}
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+def parse_count(value: object) -> int:
+    """Read a whole number written as 1000000, 1_000_000, 1e6, 1M or 1000k."""
+    match = _COUNT.fullmatch(str(value).replace("_", ""))
+    if match:
+        number = Decimal(match[1]) * _MULTIPLIERS[match[2].lower()]
+        if number == int(number):
+            return int(number)
+    raise ValueError("should be a whole number, such as 2048, 300k, 1M or 1e6")
+
+
+def _refuse_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+Count = Annotated[int, Field(ge=1, le=10**12), BeforeValidator(parse_count)]
+CountOrZero = Annotated[int, Field(ge=0, le=10**12), BeforeValidator(parse_count)]
+Number = Annotated[float, BeforeValidator(_refuse_boolean)]
+Positive = Annotated[Number, Field(gt=0)]
+NonNegative = Annotated[Number, Field(ge=0)]
+Fraction = Annotated[Number, Field(ge=0, le=1)]
+PositiveFraction = Annotated[Number, Field(gt=0, le=1)]

@@ -1,0 +1,83 @@
+"""The `rlrun` command: hands over to a sub-command, or to Hydra for training."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from rlrun.base.errors import InputError, suggest
+
+COMMANDS = ("list", "status", "resume", "verify")
+
+HELP = """\
+rlrun: deep reinforcement learning studies that hold up
+
+Train
+  rlrun algo=ppo env=Walker2d                  seed 0, the task's default budget
+  rlrun algo=ppo env=Walker2d seeds=10         seeds 0-9; or seed=3, or seeds=[3,7]
+  rlrun algo=ppo env=Walker2d reward_norm=none algo.lr=1e-4 steps=300k
+  rlrun -m algo=ppo,trpo env=Hopper,Walker2d seeds=5
+The same command again does only the work that is missing.
+
+Commands (each has --help)
+  rlrun list                     algorithms, envs and normalisers
+  rlrun status [DIR]             runs, progress and failures
+  rlrun resume DIR               carry on from the folder alone
+  rlrun verify DIR [--steps N]   train again and compare
+
+Settings
+  algo, env, reward_norm, obs_norm   choose one; env also takes any Gymnasium id
+  steps, seeds, seed                 steps for each seed: 1e6, 1M, 300k
+  eval.episodes, eval.every          the final evaluation, and periodic ones
+  overlays=false                     leave out the settings tuned for the env
+  device, workers, output_dir        auto, auto, outputs
+
+Flags
+  -m                 sweep over comma-separated values
+  --cfg job          print every setting and stop
+  --config-dir DIR   add your own YAML files, such as DIR/algo/mine.yaml
+  --version, --hydra-help
+Tab completion: eval "$(rlrun -sc install=bash)"
+
+Exit codes: 0 all finished, 1 a run failed or diverged, 2 bad input, 130 interrupted.
+"""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        return _dispatch(sys.argv[1:] if argv is None else argv)
+    except InputError as error:
+        print(f"rlrun: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as in `rlrun list | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        print(f"rlrun: error: {error}", file=sys.stderr)
+        return 1
+
+
+def _dispatch(argv: Sequence[str]) -> int:
+    first = argv[0] if argv else "--help"
+    if first not in COMMANDS and (first == "help" or {first, *argv} & {"--help", "-h"}):
+        print(HELP, end="")
+        return 0
+    if first == "--version":
+        print("rlrun", importlib.import_module("importlib.metadata").version("rlrun"))
+        return 0
+    if first not in COMMANDS and "=" not in first and not first.startswith(("-", "~")):
+        raise InputError(f"unknown command '{first}'.{suggest(first, COMMANDS)} See rlrun --help.")
+    if first not in ("list", "status"):
+        _prepare_for_training()
+    command, rest = (first, argv[1:]) if first in COMMANDS else ("train", argv)
+    return int(importlib.import_module(f"rlrun.commands.{command}").main(rest))
+
+
+def _prepare_for_training() -> None:
+    # Each worker uses one thread. Saying so before the libraries load saves starting their pools.
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ[name] = "1"
+    if os.getcwd() not in sys.path:  # last, so that the user's envs import but shadow nothing
+        sys.path.append(os.getcwd())

@@ -1,0 +1,1 @@
+"""Gymnasium and batched MuJoCo behind one interface, and the normalisers."""

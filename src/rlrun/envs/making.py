@@ -1,0 +1,119 @@
+"""Building one Gymnasium env from its settings."""
+
+import importlib
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec, get_env_id
+
+from rlrun.base.errors import InputError, describe, suggest
+from rlrun.envs.settings import EnvSettings
+
+_INSTALL_BOX2D = 'pip install "gymnasium[box2d]"'
+_INSTALL_ATARI = "pip install ale-py"
+
+
+class RewardTap(gym.Wrapper[Any, Any, Any, Any]):
+    """Sits under the user's wrappers and sums the task's own reward, whatever they make of it."""
+
+    total = 0.0
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        result = self.env.step(action)
+        self.total += as_float(result[1])
+        return result
+
+
+def as_float(reward: Any) -> float:
+    return float(reward.item() if hasattr(reward, "item") else reward)
+
+
+def find_spec(env_id: str) -> EnvSpec:
+    """Look up `Name-v0` or `module:Name-v0` in any letter case. No version means the newest."""
+    module, _, name = env_id.rpartition(":")
+    is_atari = name.lower().startswith("ale/") or "NoFrameskip" in name
+    if module or is_atari:
+        try:
+            importlib.import_module(module or "ale_py")
+        except Exception as error:
+            hint = "" if module else f" Install it with: {_INSTALL_ATARI}"
+            raise InputError(
+                f"env={env_id} cannot be imported ({describe(error)}).{hint}"
+            ) from error
+    by_version = sorted(gym.registry.values(), key=lambda spec: spec.version or 0)
+    newest = {get_env_id(spec.namespace, spec.name, None): spec for spec in by_version}
+    known = newest | gym.registry
+    found = known.get(name) or {key.lower(): spec for key, spec in known.items()}.get(name.lower())
+    if found:
+        return found
+    newest_ids = [spec.id for spec in newest.values()]
+    hint = suggest(name, newest_ids) or " For your own env, write env=my_package:MyEnv-v0."
+    raise InputError(f"unknown env '{env_id}'.{hint}")
+
+
+def entry_module(spec: EnvSpec) -> str:
+    entry = spec.entry_point
+    return entry.partition(":")[0] if isinstance(entry, str) else getattr(entry, "__module__", "")
+
+
+def family_of(spec: EnvSpec) -> str | None:
+    """mujoco, classic_control, toy_text or box2d for Gymnasium's own tasks."""
+    parts = entry_module(spec).split(".")
+    return parts[2] if parts[:2] == ["gymnasium", "envs"] and len(parts) > 2 else None
+
+
+def load_wrapper(entry_point: str) -> Any:
+    module, separator, name = entry_point.rpartition(":" if ":" in entry_point else ".")
+    found = importlib.import_module(module if separator else "gymnasium.wrappers")
+    if not hasattr(found, name):
+        raise InputError(f"unknown wrapper '{entry_point}'.{suggest(name, dir(found))}")
+    return getattr(found, name)
+
+
+def make_env(settings: EnvSettings) -> tuple[gym.Env[Any, Any], RewardTap | None]:
+    """The env, and the tap beneath its wrappers if it has any."""
+    spec = find_spec(settings.id)
+    if family_of(spec) == "mujoco" or "mujoco" in sys.modules:
+        _silence_mujoco()
+    with _explained(settings.id, spec), warnings.catch_warnings():
+        # Importing Box2D crashes the process if this warning is turned into an error.
+        warnings.filterwarnings("ignore", "builtin type", DeprecationWarning)
+        env = gym.make(
+            spec,
+            max_episode_steps=settings.max_episode_steps,
+            disable_env_checker=True,
+            **settings.kwargs,
+        )
+        if not settings.wrappers:
+            return env, None
+        env = tap = RewardTap(env)
+        for wrapper in settings.wrappers:
+            env = load_wrapper(wrapper.entry_point)(env, **wrapper.kwargs)
+        return env, tap
+
+
+@contextmanager
+def _explained(env_id: str, spec: EnvSpec) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        if isinstance(error, gym.error.DependencyNotInstalled) and family_of(spec) == "box2d":
+            raise InputError(
+                f"env={env_id} needs Box2D. Install it with: {_INSTALL_BOX2D}"
+            ) from error
+        raise InputError(f"env={env_id} cannot be built ({describe(error)}).") from error
+
+
+def _silence_mujoco() -> None:
+    """MuJoCo would write MUJOCO_LOG.TXT into the working folder. rlrun reads its counters."""
+    import mujoco
+
+    config = mujoco.MjLogConfig.get()
+    config.logto_file = config.logto_console = False
+    config.set()

@@ -1,0 +1,102 @@
+"""Running statistics of observations and rewards, kept for each seed."""
+
+import numpy as np
+
+from rlrun.base.experience import Array, Scaling
+from rlrun.base.state import Stateful
+from rlrun.envs.settings import ObsNormSettings, RewardNormSettings
+
+
+class Moments(Stateful):
+    """The exact mean and variance of all rows so far, by Welford's method."""
+
+    def __init__(self, seeds: int, size: int) -> None:
+        self.count = 0
+        self.mean = np.zeros((seeds, 1, size))
+        self.squares = np.zeros((seeds, 1, size))  # summed squared distances from the mean
+
+    def update(self, rows: Array) -> Array:
+        """Take in [seed, row, feature], and return it less the new mean."""
+        several = rows.shape[1] > 1
+        before = rows - self.mean
+        self.count += rows.shape[1]
+        self.mean += (np.add.reduce(before, 1, keepdims=True) if several else before) / self.count
+        after = rows - self.mean
+        before *= after
+        self.squares += np.add.reduce(before, 1, keepdims=True) if several else before
+        return after
+
+
+class ObsNormalizer(Stateful):
+    def __init__(self, settings: ObsNormSettings, seeds: int, size: int) -> None:
+        self._running, self._clip = settings.kind == "running", settings.clip
+        if self._running:
+            self.moments = Moments(seeds, size)
+
+    def observe(self, obs: Array, out: Array) -> None:
+        """Count observations that are about to be acted on, and write them normalised."""
+        if self._running:
+            obs = self.moments.update(obs)
+            obs /= self._deviation()
+            if self._clip is not None:
+                np.minimum(np.maximum(obs, -self._clip, out=obs), self._clip, out=obs)
+        out[...] = obs
+
+    def scaling(self) -> Scaling[Array] | None:
+        if not self._running:
+            return None
+        return Scaling(self.moments.mean.copy(), 1 / self._deviation(), self._clip)
+
+    def _deviation(self) -> Array:
+        return np.sqrt(self.moments.squares / max(self.moments.count, 1) + 1e-8)
+
+
+class RewardNormalizer(Stateful):
+    """Works on a whole unroll, giving each step the statistics as they stood at that step."""
+
+    def __init__(
+        self, settings: RewardNormSettings, scale: float, gamma: float, seeds: int, width: int
+    ) -> None:
+        self._kind, self._clip, self._scale, self._gamma = (
+            settings.kind,
+            settings.clip,
+            scale,
+            gamma,
+        )
+        self._running = settings.kind in ("return", "standardize")
+        self.moments = Moments(seeds, 1)
+        self.returns = np.zeros((seeds, width))
+
+    def __call__(self, reward: Array, first: Array) -> tuple[Array, Array, Scaling[Array] | None]:
+        """Map [seed, time, env] to the reward before and after statistics, and their last state."""
+        reward = np.sign(reward * self._scale) if self._kind == "sign" else reward * self._scale
+        if not self._running:
+            reward = reward if self._clip is None else reward.clip(-self._clip, self._clip)
+            return reward, reward, None
+        tracked = self.discounted_returns(reward, first) if self._kind == "return" else reward
+        mean, scale = self._statistics_at_each_step(tracked)
+        shift = mean if self._kind == "standardize" else np.zeros_like(mean)
+        last = Scaling(shift[:, -1:], scale[:, -1:], self._clip)
+        return reward, Scaling(shift, scale, self._clip).apply(reward), last
+
+    def discounted_returns(self, reward: Array, first: Array) -> Array:
+        returns, running = reward.copy(), self.returns
+        decay = self._gamma * ~first
+        for now, kept in zip(returns.swapaxes(0, 1), decay.swapaxes(0, 1), strict=True):
+            now += kept * running
+            running = now
+        self.returns[...] = running
+        return returns
+
+    def _statistics_at_each_step(self, values: Array) -> tuple[Array, Array]:
+        moments, (seeds, steps, width) = self.moments, values.shape
+        centred = values - moments.mean
+        count = moments.count + width * np.arange(1, steps + 1)[:, None]
+        total = centred.sum(2, keepdims=True).cumsum(1)
+        squares = moments.squares + (centred * centred).sum(2, keepdims=True).cumsum(1)
+        mean, variance = moments.mean + total / count, (squares - total * total / count) / count
+        moments.update(values.reshape(seeds, -1, 1))
+        # Until values differ, their size stands in for their spread. An added epsilon would
+        # instead blow the first rewards up, and make the result depend on the reward's unit.
+        spread = np.where(variance > 1e-12 * mean * mean, variance, mean * mean)
+        return mean, 1 / np.sqrt(np.where(spread > 0, spread, 1))

@@ -1,0 +1,37 @@
+"""How a task is built, and what is done to its observations and rewards."""
+
+from typing import Any, Literal
+
+from pydantic import field_validator
+
+from rlrun.base.settings import Count, Number, Positive, Settings
+
+
+class WrapperSettings(Settings):
+    entry_point: str  # module:Class, or the name of a class in gymnasium.wrappers
+    kwargs: dict[str, Any] = {}
+
+
+class EnvSettings(Settings):
+    id: str
+    kwargs: dict[str, Any]
+    wrappers: tuple[WrapperSettings, ...]  # innermost first
+    max_episode_steps: Count | None  # null keeps the registered limit
+    reward_scale: Number  # multiplies the reward that the learner sees
+
+    @field_validator("wrappers", mode="before")
+    @classmethod
+    def _expand_bare_names(cls, wrappers: Any) -> Any:
+        if not isinstance(wrappers, list | tuple):
+            return wrappers
+        return [{"entry_point": each} if isinstance(each, str) else each for each in wrappers]
+
+
+class ObsNormSettings(Settings):
+    kind: Literal["none", "running"]
+    clip: Positive | None  # in deviations; acts only on normalised observations
+
+
+class RewardNormSettings(Settings):
+    kind: Literal["none", "return", "standardize", "clip", "sign"]
+    clip: Positive | None  # acts last, on the reward as normalised

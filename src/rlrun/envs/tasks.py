@@ -1,0 +1,41 @@
+"""From settings to a task, and from a task to its stack of envs."""
+
+import importlib
+from collections.abc import Sequence
+
+from rlrun.base.errors import InputError
+from rlrun.base.experience import Spaces
+from rlrun.envs.making import family_of, find_spec, make_env
+from rlrun.envs.settings import EnvSettings
+from rlrun.envs.spaces import ActionCodec, observation_writer
+from rlrun.envs.stack import EnvStack, Task
+
+GYMNASIUM = "rlrun.envs.gymnasium_stack:GymnasiumStack"
+BATCHED_MUJOCO = "rlrun.envs.mujoco_stack:MujocoStack"
+
+
+def describe_task(settings: EnvSettings) -> Task:
+    """Build the env once, to learn its spaces and to meet any error before training starts."""
+    env, _ = make_env(settings)
+    try:
+        obs_size, _ = observation_writer(env.observation_space)
+        codec = ActionCodec(env.action_space)
+    except (InputError, AttributeError) as error:
+        raise InputError(f"env={settings.id}: {error}") from error
+    finally:
+        env.close()
+    limit = settings.max_episode_steps or find_spec(settings.id).max_episode_steps
+    spaces = Spaces(obs_size, codec.size, codec.choices, codec.bounded, limit)
+    return Task(settings, spaces, BATCHED_MUJOCO if _is_batched(settings) else GYMNASIUM)
+
+
+def make_stack(task: Task, seeds: Sequence[int], width: int, evaluation: bool = False) -> EnvStack:
+    module, _, name = task.engine.partition(":")
+    engine: type[EnvStack] = getattr(importlib.import_module(module), name)
+    return engine(task, seeds, width, evaluation)
+
+
+def _is_batched(settings: EnvSettings) -> bool:
+    if settings.kwargs or settings.wrappers or family_of(find_spec(settings.id)) != "mujoco":
+        return False
+    return settings.id in importlib.import_module("rlrun.envs.mujoco_tasks").RULES

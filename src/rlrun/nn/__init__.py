@@ -1,0 +1,1 @@
+"""Stacked networks: every tensor has the seed axis first."""

@@ -1,0 +1,1 @@
+"""Stored experience for off-policy learning."""

@@ -1,0 +1,1 @@
+"""Configurations times seeds, planned as stacks and run in worker processes."""

@@ -1,0 +1,177 @@
+"""From requests to stacks. Everything is checked here, before anything is written."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import joblib
+import torch
+
+from rlrun.base.errors import InputError
+from rlrun.envs.stack import Task
+from rlrun.store.configuration import ConfigurationFolder
+from rlrun.store.files import DamagedFileError
+from rlrun.store.records import Identity, RunRecord
+from rlrun.study import memory
+from rlrun.study.identity import evaluation_hash, identify, provenance
+from rlrun.study.request import Request
+from rlrun.training.job import Job
+
+_LARGEST_CPU_STACK = 32  # beyond this the overhead is shared out, and the cache is outgrown
+_LARGEST_GPU_STACK = 256
+_WORKER_MEMORY_GOAL = 10**9  # a larger stack is split, unless one seed alone needs more
+_LOCK_WAIT = 3.0  # seconds; the workers of a command that was just killed are still saving
+
+
+@dataclass
+class Configuration:
+    request: Request
+    identity: Identity
+    job: Job
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def folder(self) -> ConfigurationFolder:
+        return ConfigurationFolder(self.job.folder)
+
+
+@dataclass(frozen=True)
+class Stack:
+    job: Job
+    seeds: tuple[int, ...]
+    start: int  # the step it is expected to start from
+
+
+@dataclass(frozen=True)
+class Plan:
+    configurations: list[Configuration]
+    stacks: list[Stack]
+    workers: int
+
+
+def configure(request: Request, task: Task, label: str, command: str) -> Configuration:
+    """Settle the device, and find the folder that belongs to this request as the code now stands."""
+    has_gpu = request.device != "cpu" and torch.cuda.is_available()
+    if request.device == "cuda" and not has_gpu:
+        raise InputError(
+            "device=cuda, but torch finds no CUDA device. Use device=cpu or device=auto."
+        )
+    request = request.model_copy(update={"device": "cuda" if has_gpu else "cpu"})
+    settings = request.training()
+    identity = identify(settings, task)
+    output_dir = Path(request.output_dir).expanduser()
+    folder = ConfigurationFolder.locate(output_dir, request.env.id, label, identity)
+    job = Job(settings, task, folder.path, provenance(command, identity), evaluation_hash(settings))
+    return Configuration(request, identity, job)
+
+
+def explain_fresh_folder(configuration: Configuration) -> None:
+    """If these settings ran before under other code or versions, say what has changed."""
+    if configuration.folder.exists():
+        return
+    for sibling in configuration.folder.siblings():
+        try:
+            earlier = sibling.read_identity()
+        except DamagedFileError:
+            continue
+        if earlier.settings == configuration.identity.settings:
+            changed = "; ".join(earlier.differences(configuration.identity))
+            notice = f"Changed since {sibling.path.name}: {changed}. Starting a fresh folder."
+            configuration.notices.append(notice)
+            return
+
+
+def is_settled(record: RunRecord | None, job: Job) -> bool:
+    """Whether a seed needs no more work. A divergence would only repeat; a failure may not."""
+    if record is None or record.status not in ("finished", "diverged"):
+        return False
+    wants_evaluation = record.status == "finished" and job.settings.eval.episodes > 0
+    return not wants_evaluation or record.evaluation == job.evaluation
+
+
+def group_by_start(checkpoints: dict[int, list[int]]) -> dict[int, tuple[int, ...]]:
+    """Group seeds by the step to resume from, given their checkpoints' steps, newest first.
+
+    A kill in the middle of a save leaves some seeds a checkpoint ahead. They go back one, to
+    stay with their stack.
+    """
+    groups: dict[int, list[int]] = {}
+    newest = Counter(steps[0] for steps in checkpoints.values() if steps)
+    for seed, steps in checkpoints.items():
+        shared = [step for step in steps[1:] if newest[step]]
+        groups.setdefault((shared or steps or [0])[0], []).append(seed)
+    return {start: tuple(seeds) for start, seeds in groups.items()}
+
+
+def make_plan(configurations: Sequence[Configuration]) -> Plan:
+    first = configurations[0].request
+    workers = joblib.cpu_count() if first.workers == "auto" else first.workers
+    budget = memory.available_bytes() if first.memory_gb == "auto" else int(first.memory_gb * 1e9)
+    groups = [group for each in configurations for group in _unfinished(each)]
+    workers = max(1, min(workers, sum(len(group.seeds) for group in groups)))
+    sizes = {group.job.folder: _seed_bytes(group.job, budget) for group in groups}
+    workers = min(workers, budget // (memory.WORKER_BYTES + max(sizes.values(), default=0)) or 1)
+
+    # Few groups are cut so that every worker gets the same number of stacks.
+    pieces = workers // math.gcd(workers, len(groups)) if len(groups) < 4 * workers else 1
+    stacks = []
+    for group in groups:
+        job, count = group.job, len(group.seeds)
+        room = budget // workers
+        if job.settings.device == "cuda":
+            # The stack decides the bytes on a GPU, so the number of cores must not decide the stack.
+            largest = min(_LARGEST_GPU_STACK, _fitting(budget, sizes[job.folder]))
+            parts = 1 if group.start else math.ceil(count / largest)
+        else:
+            fitting = _fitting(min(room, _WORKER_MEMORY_GOAL), sizes[job.folder])
+            parts = math.ceil(count / min(_LARGEST_CPU_STACK, fitting) / pieces) * pieces
+        parts = min(parts, count)
+        cuts = [count * part // parts for part in range(parts + 1)]
+        stacks += [
+            Stack(job, group.seeds[cuts[at] : cuts[at + 1]], group.start) for at in range(parts)
+        ]
+    if any(stack.job.settings.device == "cuda" for stack in stacks):
+        workers = 1
+    return Plan(list(configurations), stacks, min(workers, len(stacks)))
+
+
+def _fitting(room: int, seed_bytes: int) -> int:
+    return max(1, (room - memory.WORKER_BYTES) // seed_bytes)
+
+
+def _seed_bytes(job: Job, budget: int) -> int:
+    try:
+        needed = memory.bytes_per_seed(job.settings, job.task)
+    except (MemoryError, ValueError, OverflowError) as error:
+        raise InputError(
+            f"one seed of {job.folder.name} cannot fit in memory ({error})."
+        ) from error
+    if memory.WORKER_BYTES + needed > budget:
+        raise InputError(
+            f"one seed of {job.folder.name} needs about {(memory.WORKER_BYTES + needed) / 1e9:.2f} GB "
+            f"of memory, and {budget / 1e9:.2f} GB is available. Use a smaller replay, rollout or network."
+        )
+    return needed
+
+
+def _unfinished(configuration: Configuration) -> list[Stack]:
+    """The seeds that need work, in groups that can share a stack."""
+    job = configuration.job
+    by_stack: dict[tuple[int, ...], dict[int, list[int]]] = {}
+    for seed in configuration.request.seeds:
+        run = configuration.folder.run(seed)
+        if run.is_locked(_LOCK_WAIT):
+            raise InputError(f"{run.path} is locked: another process is training it.")
+        record = run.read_record()
+        if not is_settled(record, job):
+            trained = record is not None and record.status == "finished"
+            stack = tuple(record.stack) if record and job.settings.device == "cuda" else ()
+            steps = [job.settings.budget] if trained else run.checkpoint_steps()
+            by_stack.setdefault(stack, {})[seed] = steps
+    return [
+        Stack(job, seeds, start)
+        for checkpoints in by_stack.values()
+        for start, seeds in group_by_start(checkpoints).items()
+    ]

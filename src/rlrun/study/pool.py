@@ -1,0 +1,154 @@
+"""Running a plan: a fresh process for each stack, as many at once as there are workers."""
+
+import dataclasses
+import multiprocessing
+import os
+import signal
+import sys
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing.connection import Connection, wait
+from typing import Any
+
+import torch
+
+from rlrun.store.configuration import ConfigurationFolder
+from rlrun.store.records import Failure, RunRecord
+from rlrun.study.planning import Plan, Stack
+from rlrun.study.worker import STOP_SIGNALS, Problem, run_worker
+from rlrun.tracking.progress import Display
+from rlrun.training.job import Progress
+from rlrun.training.journal import Journal
+
+
+@dataclasses.dataclass
+class _Worker:
+    stack: Stack
+    process: Any
+    open_seeds: set[int]
+    problem: Problem | None = None
+
+
+class Pool:
+    def __init__(self, plan: Plan, display: Display) -> None:
+        self.interrupted = False
+        self.problems: list[str] = []  # those that no seed's record can tell of
+        self._limit, self._display = plan.workers, display
+        self._waiting = deque(plan.stacks)
+        self._workers: dict[Connection, _Worker] = {}
+        # Forking saves each worker the imports, but neither CUDA nor macOS survives it.
+        can_fork = sys.platform == "linux" and not torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
+        self._context: Any = multiprocessing.get_context("fork" if can_fork else "spawn")
+
+    def run(self) -> None:
+        with self._stopping_on_signals():
+            try:
+                while self._workers or (self._waiting and not self._stopping):
+                    while self._waiting and len(self._workers) < self._limit and not self._stopping:
+                        self._start(self._waiting.popleft())
+                    for connection in wait(list(self._workers), timeout=0.25):
+                        self._receive(connection)  # type: ignore[arg-type]
+                    for connection, worker in list(self._workers.items()):
+                        # A child of the env may hold the pipe open after the worker has died.
+                        if not worker.process.is_alive() and not connection.poll():
+                            self._reap(connection)
+                    self._display.refresh()
+            finally:
+                self._signal_workers(signal.SIGTERM)
+                for worker in self._workers.values():
+                    worker.process.join()
+
+    @property
+    def _stopping(self) -> bool:
+        return self.interrupted or bool(self.problems)
+
+    def _start(self, stack: Stack) -> None:
+        reader, writer = self._context.Pipe(duplex=False)
+        process = self._context.Process(target=run_worker, args=(stack, writer, os.getpid()))
+        process.start()
+        writer.close()
+        self._workers[reader] = _Worker(stack, process, set(stack.seeds))
+
+    def _receive(self, connection: Connection) -> None:
+        worker = self._workers[connection]
+        folder = worker.stack.job.folder
+        try:
+            message = connection.recv()
+        except (EOFError, OSError):
+            self._reap(connection)
+            return
+        if isinstance(message, Progress):
+            self._display.advance(folder, message.steps, message.recent_returns)
+        elif isinstance(message, RunRecord):
+            worker.open_seeds.discard(message.seed)
+            self._display.end(folder, message)
+        elif isinstance(message, Problem):
+            worker.problem = message
+        else:
+            self._display.say(f"{folder.name}: {message}")
+
+    def _reap(self, connection: Connection) -> None:
+        worker = self._workers.pop(connection)
+        connection.close()
+        worker.process.join()
+        code, problem, seeds = worker.process.exitcode, worker.problem, sorted(worker.open_seeds)
+        if problem and problem.fatal:
+            self.problems.append(problem.cause)
+            self._signal_workers(signal.SIGTERM)
+        elif not seeds or self._stopping:
+            return
+        elif code == 0 and problem is None:  # the worker alone was told to stop
+            self.interrupted = True
+            self._signal_workers(signal.SIGTERM)
+        elif len(worker.stack.seeds) > 1:
+            # One seed may have brought its stack down, so each gets a process of its own.
+            self._waiting.extend(dataclasses.replace(worker.stack, seeds=(seed,)) for seed in seeds)
+        else:
+            ending = f"{signal.Signals(-code).name}" if code < 0 else f"exit code {code}"
+            self._record_failure(
+                worker.stack, problem.cause if problem else f"the worker died ({ending})"
+            )
+
+    def _record_failure(self, stack: Stack, cause: str) -> None:
+        run = ConfigurationFolder(stack.job.folder).run(stack.seeds[0])
+        with run.lock():
+            journal = Journal(stack.job, stack.seeds[0], stack.seeds)
+            record = journal.earlier or journal.record
+            if record.status == "finished":  # only its new evaluation failed: keep the result
+                self.problems.append(f"{run.path} keeps its earlier evaluation: {cause}")
+                return
+            record.status, record.failure = "failed", Failure(step=record.steps, cause=cause)
+            run.write_record(record)
+        self._display.end(stack.job.folder, record)
+
+    def _signal_workers(self, number: int) -> None:
+        for worker in list(self._workers.values()):
+            if worker.process.is_alive():
+                os.kill(worker.process.pid, number)
+
+    @contextmanager
+    def _stopping_on_signals(self) -> Iterator[None]:
+        parent, presses = os.getpid(), []
+
+        def stop(number: int, _: object) -> None:
+            if os.getpid() != parent:  # a new worker, before it has set its own handlers
+                os._exit(0)
+            presses.append(number)
+            self.interrupted = True
+            # A third Ctrl-C gives up on saving, for an env that hangs.
+            self._signal_workers(
+                signal.SIGKILL if presses.count(signal.SIGINT) > 2 else signal.SIGTERM
+            )
+
+        handled = [
+            each
+            for each in STOP_SIGNALS
+            if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN
+        ]
+        earlier = {number: signal.signal(number, stop) for number in handled}
+        try:
+            yield
+        finally:
+            for number, handler in earlier.items():
+                signal.signal(number, handler)

@@ -1,0 +1,124 @@
+"""A worker process: lock some seeds, and do what is left of their work on one thread."""
+
+import os
+import signal
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from multiprocessing.connection import Connection
+from typing import NamedTuple
+
+import threadpoolctl
+import torch
+from filelock import Timeout
+
+from rlrun.base.errors import InputError, describe
+from rlrun.store.configuration import ConfigurationFolder
+from rlrun.store.files import DamagedFileError
+from rlrun.store.run import RunFolder
+from rlrun.study.planning import Stack, group_by_start, is_settled
+from rlrun.training.job import Report
+from rlrun.training.loop import Loop, StopRequestedError
+from rlrun.training.reevaluation import evaluate_again
+
+STOP_SIGNALS = [
+    getattr(signal, name)
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+    if hasattr(signal, name)
+]
+_ORPHAN_GRACE = 20.0  # seconds to save after the parent has died, should the env hang
+
+
+class Problem(NamedTuple):
+    """Why a whole stack stopped. A fatal problem, such as a full disk, would stop any other too."""
+
+    cause: str
+    fatal: bool = False
+
+
+def run_worker(stack: Stack, connection: Connection, parent: int) -> None:
+    stop = threading.Event()
+    for number in STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # respect nohup
+            signal.signal(number, lambda *_: stop.set())
+    threading.Thread(target=_watch_parent, args=(parent, stop), daemon=True).start()
+    torch.set_num_threads(1)
+
+    def report(message: Report | Problem) -> None:
+        with suppress(OSError):  # the parent may be gone
+            connection.send(message)
+
+    try:
+        with threadpoolctl.threadpool_limits(1):
+            train_stack(stack, report, stop.is_set)
+    except Timeout as error:
+        report(
+            Problem(
+                f"{os.path.dirname(error.lock_file)} is locked: another process is training it",
+                True,
+            )
+        )
+    except OSError as error:
+        where = (
+            f"cannot write {error.filename}: {error.strerror}"
+            if error.filename
+            else describe(error)
+        )
+        report(Problem(f"{where}. What was saved before is intact", fatal=True))
+    except InputError as error:
+        report(Problem(str(error)))
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        report(Problem(f"{describe(error)} (at {os.path.basename(place.filename)}:{place.lineno})"))
+
+
+def train_stack(
+    stack: Stack, report: Callable[[Report], None], should_stop: Callable[[], bool]
+) -> None:
+    job = stack.job
+    runs = {seed: ConfigurationFolder(job.folder).run(seed) for seed in stack.seeds}
+
+    def poll() -> None:
+        if should_stop():
+            raise StopRequestedError
+
+    with ExitStack() as locks, suppress(StopRequestedError):
+        for run in runs.values():
+            run.path.mkdir(exist_ok=True)
+            locks.enter_context(run.lock().acquire(timeout=2))
+        # Only now is the state certain: another process may have worked here since the plan.
+        trained, checkpoints = [], {}
+        for seed, run in runs.items():
+            record = run.read_record()
+            if record and is_settled(record, job):
+                report(record)
+            elif record and record.status == "finished":
+                trained.append(seed)
+            else:
+                checkpoints[seed] = _sound_checkpoints(run, report)
+        if trained:
+            evaluate_again(job, tuple(trained), report, poll)
+        for start, seeds in group_by_start(checkpoints).items():
+            poll()
+            Loop(job, seeds, start, report, should_stop).run()
+
+
+def _sound_checkpoints(run: RunFolder, report: Callable[[Report], None]) -> list[int]:
+    sound = []
+    for step in run.checkpoint_steps():
+        try:
+            run.read_checkpoint(step)
+            sound.append(step)
+        except DamagedFileError as error:
+            report(f"{error}. Going on without it.")
+    return sound
+
+
+def _watch_parent(parent: int, stop: threading.Event) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.1)
+    stop.set()
+    time.sleep(_ORPHAN_GRACE)
+    os._exit(1)

@@ -1,0 +1,87 @@
+"""Playing whole episodes without exploration, on envs and reset seeds of their own."""
+
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from rlrun.base.experience import Array
+from rlrun.base.streams import Stream
+from rlrun.envs.stack import Failure, Task
+from rlrun.envs.tasks import make_stack
+from rlrun.training.settings import EvalSettings
+from rlrun.training.trainer import Learner
+
+_WIDTH = 10  # episodes played side by side for each seed
+
+
+@dataclass
+class Evaluation:
+    episodes: list[list[tuple[float, int]]]  # return and length, by seed and episode
+    failures: dict[int, Failure]
+
+    def mean(self, index: int) -> float:
+        return math.fsum(each for each, _ in self.episodes[index]) / len(self.episodes[index])
+
+
+class Evaluator:
+    def __init__(self, settings: EvalSettings, task: Task, learner: Learner) -> None:
+        self._settings, self._task, self._learner = settings, task, learner
+        self._best_action = learner.agent.capture(learner.agent.best_action)
+
+    def run(self, skipped: Collection[int], poll: Callable[[], None]) -> Evaluation:
+        """Evaluate all seeds but the `skipped`. Nothing that training uses is changed."""
+        scaling = self._learner.obs_norm.scaling()
+
+        def act(obs: Array) -> Array:
+            return self._best_action.numpy(
+                (scaling.apply(obs) if scaling else obs).astype(np.float32)
+            )
+
+        return play(act, self._settings, self._task, self._learner.agent.setup.seeds, skipped, poll)
+
+
+def random_return(settings: EvalSettings, task: Task, seed: int) -> float | None:
+    """The mean return of uniformly random actions, or None if the env fails under them too."""
+    stream, choices = Stream([seed], "random policy"), np.array(task.spaces.choices)
+
+    def act(obs: Array) -> Array:
+        uniform = stream.uniform(obs.shape[1], task.spaces.action_size)
+        return (np.floor(uniform * choices) if choices.size else 2 * uniform - 1).astype(np.float32)
+
+    result = play(
+        act, settings.model_copy(update={"episodes": _WIDTH}), task, (seed,), (), lambda: None
+    )
+    return None if result.failures else result.mean(0)
+
+
+def play(
+    act: Callable[[Array], Array],
+    settings: EvalSettings,
+    task: Task,
+    seeds: tuple[int, ...],
+    skipped: Collection[int],
+    poll: Callable[[], None],
+) -> Evaluation:
+    width = min(settings.episodes, _WIDTH)
+    cap = math.inf if task.spaces.time_limit else settings.max_steps
+    # New envs each time, so that no evaluation depends on those before it.
+    envs = make_stack(task, seeds, width, evaluation=True)
+    results: list[dict[int, tuple[float, int]]] = [{} for _ in seeds]
+    indices = [index for index in range(len(seeds)) if index not in skipped]
+    try:
+        for start in range(0, settings.episodes, width):
+            for index in indices:
+                for env in range(min(width, settings.episodes - start)):
+                    envs.begin(index, env, start + env)
+            length = 0
+            while envs.running:
+                poll()
+                length += 1
+                for episode in envs.step(act(envs.obs), cut=length >= cap):
+                    results[episode.seed_index][start + episode.env] = episode[2:]
+                    envs.set_active(episode.seed_index, episode.env, False)
+    finally:
+        envs.close()
+    return Evaluation([[each[key] for key in sorted(each)] for each in results], envs.failures)
