@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from rlrun.base.errors import InputError, suggest
 
-COMMANDS = ("list", "status", "resume", "verify")
+COMMANDS = ("list", "status", "resume", "verify", "report")
 
 HELP = """\
 rlrun: deep reinforcement learning studies that hold up
@@ -24,6 +24,7 @@ Commands (each has --help)
   rlrun status [DIR]             runs, progress and failures
   rlrun resume DIR               carry on from the folder alone
   rlrun verify DIR [--steps N]   train again and compare
+  rlrun report PATH...           tables, figures and verdicts
 
 Settings
   algo, env, reward_norm, obs_norm   choose one; env also takes any Gymnasium id
@@ -69,7 +70,7 @@ def _dispatch(argv: Sequence[str]) -> int:
         return 0
     if first not in COMMANDS and "=" not in first and not first.startswith(("-", "~")):
         raise InputError(f"unknown command '{first}'.{suggest(first, COMMANDS)} See rlrun --help.")
-    if first not in ("list", "status"):
+    if first not in ("list", "status", "report"):
         _prepare_for_training()
     command, rest = (first, argv[1:]) if first in COMMANDS else ("train", argv)
     return int(importlib.import_module(f"rlrun.commands.{command}").main(rest))

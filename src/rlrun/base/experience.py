@@ -24,6 +24,11 @@ class Spaces:
     bounded: bool = True
     time_limit: int | None = None
 
+    def random_action(self, uniform: Array) -> Array:
+        """Turn uniform numbers shaped [..., action_size] into uniformly random actions."""
+        action = np.floor(uniform * self.choices) if self.choices else 2 * uniform - 1
+        return np.asarray(action, np.float32)
+
 
 class Transitions(NamedTuple, Generic[ArrayT]):
     """Steps of experience, each field shaped [seed, time, env, ...].

@@ -37,7 +37,8 @@ def main(argv: Sequence[str]) -> int:
                 step, what = verdict.difference
                 known = "; ".join(verdict.circumstances) or "nothing in versions, hardware or code"
                 print(
-                    f"  seed {verdict.seed}: first differs at step {step}: {what}\n    Changed: {known}."
+                    f"  seed {verdict.seed}: first differs at step {step}: {what}\n"
+                    f"    Changed: {known}."
                 )
             elif verdict.compared:
                 print(f"  seed {verdict.seed}: the same through step {verdict.steps}")

@@ -50,8 +50,8 @@ def check_task(request: Request) -> Task:
     algo, task = request.algo, _task(request.env.model_dump_json())
     if not load_agent_type(algo.agent).serves(task.spaces):
         raise InputError(
-            f"algo={algo.name} cannot produce the {_action_words(task.spaces)} of {request.env.id}. "
-            f"These can: {', '.join(_serving(task.spaces))}."
+            f"algo={algo.name} cannot produce the {_action_words(task.spaces)} of "
+            f"{request.env.id}. These can: {', '.join(_serving(task.spaces))}."
         )
     if request.budget < algo.first_update:
         raise InputError(

@@ -1,6 +1,7 @@
 """Composing settings with Hydra: algorithm, family overlay, env overlay, command line."""
 
 import functools
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -57,7 +58,17 @@ class Composer:
         if overlays:
             choices.insert(0, f"+tuned=[{','.join(map(repr, overlays))}]")
         words = [*choices, *rest]
+        if overlays:
+            words = [*choices, *self._restated_groups(choices, rest_groups), *rest]
         return Composed(self._load(*words), self._load(*choices), overlays, words)
+
+    def _restated_groups(self, choices: list[str], groups: list[str]) -> Iterator[str]:
+        """Repeat the values of each normaliser that the user chose, so that they beat overlays."""
+        for word in groups:
+            group = word.partition("=")[0]
+            if group in ("obs_norm", "reward_norm"):
+                for key, value in self._load(*choices[1:], word)[group].items():
+                    yield f"++{group}.{key}={json.dumps(value)}"
 
     def _rewrite(self, override: Override) -> list[str]:
         key = override.key_or_group
@@ -65,9 +76,9 @@ class Composer:
             return [str(override.input_line)]
         known = options(key, self.user_dirs) if key != "tuned" else {}
         if not known:
-            # Hydra would refuse a new key, even under env.kwargs. The typed settings judge it later.
+            # Hydra would refuse a new key, even under env.kwargs. The checks judge it later.
             return [f"++{key}={override.get_value_string()}"]
-        value = override.get_value_string().strip("'\"")
+        value = str(override.value())
         by_lowercase = {name.lower(): name for name in known}
         name = value if value in known else by_lowercase.get(value.lower())
         is_own_group = not (CONF_DIR / key).is_dir()

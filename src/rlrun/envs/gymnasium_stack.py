@@ -117,7 +117,7 @@ class GymnasiumStack(EnvStack):
             self._loaded[index * self._width + env] = [_Log.load(each) for each in saved if each]
 
     def resume(self, index: int) -> bool:
-        """Replay each env's last two episodes. The earlier one exposes state that outlives a reset."""
+        """Replay each env's last two episodes: the first exposes state that outlives a reset."""
         exact = super().resume(index)
         for number in range(self._width):
             slot = index * self._width + number

@@ -2,14 +2,14 @@
 
 from typing import Any, Literal
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from rlrun.base.settings import Count, Number, Positive, Settings
 
 
 class WrapperSettings(Settings):
     entry_point: str  # module:Class, or the name of a class in gymnasium.wrappers
-    kwargs: dict[str, Any] = {}
+    kwargs: dict[str, Any] = Field(default_factory=dict)
 
 
 class EnvSettings(Settings):

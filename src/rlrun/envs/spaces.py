@@ -90,6 +90,7 @@ class ActionCodec:
 
     def decode(self, actions: Array) -> Array:
         """Turn [env, action] into a new array of the space's type, within its bounds."""
+        values: Array
         if self.choices:
             values = actions.astype(np.int64) + self._starts
         else:

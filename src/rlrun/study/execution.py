@@ -46,7 +46,7 @@ def run_plan(plan: Plan, announce: bool) -> Pool:
             if plan.stacks:
                 sizes = ", ".join(sorted({str(len(stack.seeds)) for stack in plan.stacks}))
                 display.say(
-                    f"Workers: {plan.workers}. Stacks: {len(plan.stacks)}. Seeds in a stack: {sizes}."
+                    f"Workers: {plan.workers}. Stacks: {len(plan.stacks)}, of {sizes} seeds."
                 )
         pool = Pool(plan, display)
         pool.run()
@@ -62,8 +62,8 @@ def _introduction(configuration: Configuration, starts: list[int]) -> list[str]:
         "to start": starts.count(0),
     }
     seeds = ", ".join(f"{count} {state}" for state, count in counts.items() if count)
-    heading = f"{request.algo.name} on {request.env.id} ({request.device}), {budget:,} steps. Seeds: {seeds}."
-    return [heading, *(f"  {notice}" for notice in configuration.notices)]
+    heading = f"{request.algo.name} on {request.env.id} ({request.device}), {budget:,} steps."
+    return [f"{heading} Seeds: {seeds}.", *(f"  {notice}" for notice in configuration.notices)]
 
 
 def _create_folder(configuration: Configuration) -> None:

@@ -52,7 +52,7 @@ class Plan:
 
 
 def configure(request: Request, task: Task, label: str, command: str) -> Configuration:
-    """Settle the device, and find the folder that belongs to this request as the code now stands."""
+    """Settle the device, and find the folder of this request as the code now stands."""
     has_gpu = request.device != "cpu" and torch.cuda.is_available()
     if request.device == "cuda" and not has_gpu:
         raise InputError(
@@ -121,7 +121,7 @@ def make_plan(configurations: Sequence[Configuration]) -> Plan:
         job, count = group.job, len(group.seeds)
         room = budget // workers
         if job.settings.device == "cuda":
-            # The stack decides the bytes on a GPU, so the number of cores must not decide the stack.
+            # The stack decides the bytes on a GPU, so the cores must not decide the stack.
             largest = min(_LARGEST_GPU_STACK, _fitting(budget, sizes[job.folder]))
             parts = 1 if group.start else math.ceil(count / largest)
         else:
@@ -150,8 +150,9 @@ def _seed_bytes(job: Job, budget: int) -> int:
         ) from error
     if memory.WORKER_BYTES + needed > budget:
         raise InputError(
-            f"one seed of {job.folder.name} needs about {(memory.WORKER_BYTES + needed) / 1e9:.2f} GB "
-            f"of memory, and {budget / 1e9:.2f} GB is available. Use a smaller replay, rollout or network."
+            f"one seed of {job.folder.name} needs about "
+            f"{(memory.WORKER_BYTES + needed) / 1e9:,.2f} GB of memory, and {budget / 1e9:,.2f} GB "
+            "is available. Use a smaller replay, rollout or network."
         )
     return needed
 

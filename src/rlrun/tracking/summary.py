@@ -50,7 +50,6 @@ def print_results(folder: ConfigurationFolder, records: dict[int, RunRecord | No
     if len(records) > 1 and scores:
         spread = f", deviation {number_text(statistics.stdev(scores))}" if len(scores) > 1 else ""
         share = f"{len(scores)} of {len(records)}" if len(scores) < len(records) else len(scores)
-        print(
-            f"Final evaluation over {share} seeds: mean {number_text(statistics.fmean(scores))}{spread}"
-        )
+        mean = number_text(statistics.fmean(scores))
+        print(f"Final evaluation over {share} seeds: mean {mean}{spread}")
     print(f"Results: {folder.path}")

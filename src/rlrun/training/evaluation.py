@@ -44,11 +44,10 @@ class Evaluator:
 
 def random_return(settings: EvalSettings, task: Task, seed: int) -> float | None:
     """The mean return of uniformly random actions, or None if the env fails under them too."""
-    stream, choices = Stream([seed], "random policy"), np.array(task.spaces.choices)
+    stream = Stream([seed], "random policy")
 
     def act(obs: Array) -> Array:
-        uniform = stream.uniform(obs.shape[1], task.spaces.action_size)
-        return (np.floor(uniform * choices) if choices.size else 2 * uniform - 1).astype(np.float32)
+        return task.spaces.random_action(stream.uniform(obs.shape[1], task.spaces.action_size))
 
     result = play(
         act, settings.model_copy(update={"episodes": _WIDTH}), task, (seed,), (), lambda: None

@@ -122,7 +122,7 @@ class Loop:
         largest = torch.stack(sizes).amax(0).tolist() if sizes else [0.0] * len(means)
         for index, journal in self._live.items():
             if counted[index].any():
-                values = np.where(counted[index], means[index], None).tolist()  # type: ignore[call-overload]
+                values = np.ma.masked_array(means[index], ~counted[index]).tolist()
                 journal.add_metrics(trainer.steps, self._seconds(), values)
             broken = np.flatnonzero(~np.isfinite(means[index]))
             if broken.size:
@@ -151,7 +151,8 @@ class Loop:
     def _finish(self) -> None:
         trainer = self._trainer
         if trainer.steps < self._job.settings.budget:
-            self._write_records("interrupted")
+            for index in list(self._live):
+                self._close(index, "interrupted", self._seconds())
             return
         seconds = self._seconds()
         evaluation = self._evaluate() if self._job.settings.eval.episodes and self._live else None

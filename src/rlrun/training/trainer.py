@@ -47,7 +47,7 @@ class Learner(Stateful):
         if obs_scaling is not None:
             rows = raw_next_obs.reshape(len(obs), -1, obs.shape[-1])
             next_obs = obs_scaling.apply(rows).astype(np.float32).reshape(obs.shape)
-            # Within an episode, a state must look the same to the step before it and the step after.
+            # Within an episode, a state must look the same to the steps on both sides of it.
             np.copyto(next_obs[:, :-1], obs[:, 1:], where=~first[:, 1:, :, None])
         action, endings = self.action[part], (self.terminated[part], self.truncated[part])
         return Unroll(

@@ -49,7 +49,8 @@ class Critics(nn.Module):
         return reduce(torch.minimum, self.forward(obs, action))
 
     def lowest_of_each_choice(self, obs: Tensor) -> Tensor:
-        return reduce(torch.minimum, [net(obs) for net in self.nets])
+        values: list[Tensor] = [net(obs) for net in self.nets]
+        return reduce(torch.minimum, values)
 
 
 SettingsT = TypeVar("SettingsT", bound=CriticSettings)

@@ -7,7 +7,6 @@ the default target entropy is half the maximum, since 98% of it keeps the policy
 
 import math
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -57,9 +56,7 @@ class SAC(CriticAgent[SACSettings]):
     def act(self, obs: Array, first: Array, step: int) -> Array:
         shape = (self.settings.num_envs, self.setup.spaces.action_size)
         if step < self.settings.warmup_steps:
-            uniform = self.acting_noise.uniform(*shape)
-            action = np.floor(uniform * self._choices) if self._choices else 2 * uniform - 1
-            return action.astype(np.float32)
+            return self.setup.spaces.random_action(self.acting_noise.uniform(*shape))
         if self._choices:
             return self._explore.numpy(obs, self.acting_noise.uniform(*shape, self._choices))
         return self._explore.numpy(obs, self.acting_noise.normal(*shape))

@@ -59,7 +59,7 @@ class TD3(CriticAgent[TD3Settings]):
     def act(self, obs: Array, first: Array, step: int) -> Array:
         settings, shape = self.settings, self.noise.shape[1:]
         if step < settings.warmup_steps:
-            return (2 * self.acting_noise.uniform(*shape) - 1).astype(np.float32)
+            return self.setup.spaces.random_action(self.acting_noise.uniform(*shape))
         self.noise *= 1 - settings.ou_theta if settings.noise == "ou" else 0
         self.noise[first] = 0
         self.noise += settings.noise_std * self.acting_noise.normal(*shape)

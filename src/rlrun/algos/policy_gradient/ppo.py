@@ -82,7 +82,8 @@ class PPO(ActorCritic[PPOSettings]):
         new = self.policy(pick(old.obs, rows))
         ratio = (new.log_prob(pick(old.action, rows)) - pick(old.log_prob, rows)).exp()
         advantage = self.scaled(pick(targets.advantage, rows))
-        kl = old.distribution._make(pick(each, rows) for each in old.distribution).kl(new).mean(1)
+        before = type(new)(*(pick(each, rows) for each in old.distribution))
+        kl = before.kl(new).mean(1)
         if settings.objective == "clip":
             objective = clipped_surrogate(ratio, advantage, settings.clip).mean(1)
         else:

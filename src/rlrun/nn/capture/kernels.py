@@ -128,7 +128,7 @@ def _reduce(function: np.ufunc, out: Array, values: Array, axes: Any, keep: bool
             first, second, *others = np.split(values, length, axis)
             rest = [_ufunc(function, kept, kept, each) for each in others]
             return [_ufunc(function, kept, first, second), *rest]
-    return [partial(function.reduce, values, axes, out.dtype, kept, True)]
+    return [partial(function.reduce, values, axes, out.dtype, kept, keepdims=True)]
 
 
 def _sum(out: Array, values: Array, axes: Any = None, keep: bool = False, **_: Any) -> list[Call]:

@@ -46,7 +46,7 @@ def _without_constant(operations: list[Operation], memory: Memory) -> list[Opera
         if private and all(each.constant for each in operation.reads):
             for buffer in operation.writes:
                 buffer.constant = True
-                memory[buffer] = torch.UntypedStorage(buffer.size)
+                memory[buffer] = _allocate(buffer)
             for call in _calls(operation, memory):
                 call()
         else:
@@ -67,10 +67,14 @@ def _share_scratch(operations: list[Operation], memory: Memory) -> None:
         for buffer in operation.writes:
             if buffer not in memory:
                 spare = free[buffer.size]
-                memory[buffer] = spare.pop() if spare else torch.UntypedStorage(buffer.size)
+                memory[buffer] = spare.pop() if spare else _allocate(buffer)
         for buffer in dict.fromkeys(operation.reads + operation.writes):
             if last_use.get(buffer) is operation:
                 free[buffer.size].append(memory[buffer])
+
+
+def _allocate(buffer: Buffer) -> torch.UntypedStorage:
+    return torch.empty(buffer.size, dtype=torch.uint8).untyped_storage()
 
 
 def _calls(operation: Operation, memory: Memory) -> list[Call]:

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Builds a wheel by way of the sdist, and runs a short main job with it from an empty folder.
+set -euo pipefail
+python=$PWD/.venv/bin/python
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+"$python" -m build --no-isolation --outdir "$work/dist" . >"$work/build.log"
+"$python" -m pip install -q --no-deps --target "$work/site" "$work"/dist/*.whl
+export PYTHONPATH=$work/site
+rlrun=$work/site/bin/rlrun
+
+mkdir -p "$work/empty" "$work/own/algo"
+echo '{defaults: [ppo, _self_], epochs: 2}' >"$work/own/algo/mine.yaml"
+cd "$work/empty"
+"$python" -c 'from rlrun.config.catalog import CONF_DIR; print(CONF_DIR)' | grep -F "$work/site"
+"$rlrun" algo=ppo env=Walker2d seeds=10 steps=2048 eval.episodes=2
+"$rlrun" --config-dir "$work/own" algo=mine env=Walker2d seeds=2 steps=2048 eval.episodes=2
+for group in algo env reward_norm obs_norm; do
+  "$rlrun" -m "$group=$("$rlrun" list $group | awk '/^  [A-Za-z]/ {print $1}' | paste -sd,)" \
+    --cfg job >/dev/null
+done
+"$rlrun" report outputs
