@@ -1,0 +1,1 @@
+"""From run folders and baseline files to statistics, figures and reports."""

@@ -1,0 +1,130 @@
+"""All that a reader should know about what was counted, left out or set side by side."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from rlrun.analysis.aggregates import AcrossTasks
+from rlrun.analysis.collecting import collect
+from rlrun.analysis.comparisons import MOST_GROUPS_IN_ALL_PAIRS
+from rlrun.analysis.filters import unversioned
+from rlrun.analysis.naming import differing_keys, edited_modules
+from rlrun.analysis.runs import Run, listing, seeds_text
+from rlrun.analysis.scores import Scored, Scoring
+
+_MOST_REMARKS = 10  # for a group; the page lists every run's
+_EVALUATED = ("final", "best", "peak")
+
+
+def about_score(scoring: Scoring) -> Iterator[str]:
+    if scoring.kind in ("best", "peak"):
+        yield (
+            "This score picks the best of many evaluations, so it overstates every method, and "
+            "noisy ones most. The intervals and verdicts do not allow for that."
+        )
+
+
+def about_group(scored: Scored, scoring: Scoring) -> Iterator[str]:
+    group = scored.group
+    fates = collect(
+        zip(group.runs, np.isnan(scored.by_run), strict=True),
+        lambda pair: _fate(pair[0], pair[1], scored, scoring),
+    )
+    sentences = [
+        f"{seeds_text(run for run, _ in runs)}: {fate}" for fate, runs in fates.items() if fate
+    ]
+    remarks = collect(((run, each) for run in group.runs for each in run.remarks), lambda p: p[1])
+    for remark, pairs in list(remarks.items())[:_MOST_REMARKS]:
+        sentences.append(f"{seeds_text(run for run, _ in pairs)}: {remark}")
+    if len(remarks) > _MOST_REMARKS:
+        inexact = [run for run in group.runs if run.record and run.record.inexact]
+        sentences += [f"{seeds_text(inexact)}: inexact"] if inexact else []
+        sentences.append(f"{len(remarks) - _MOST_REMARKS} more remarks are in scores.csv")
+    if scored.censored:
+        sentences.append(
+            f"{seeds_text(scored.censored)}: never reached the threshold; scored as the whole "
+            "budget, so the mean is a lower bound"
+        )
+    if group.setup.origin == "monitor":
+        sources = listing((run.source for run in group.runs), most=3)
+        is_replaced = scoring.kind == "final"
+        score = f"; scored on the last {scoring.episodes} episodes" if is_replaced else ""
+        sentences.append(f"read from {sources}, with no final evaluation{score}")
+    yield from (f"{group.title}, {sentence}." for sentence in sentences)
+
+
+def _fate(run: Run, is_left_out: bool, scored: Scored, scoring: Scoring) -> str | None:
+    if is_left_out and run.status == "finished":
+        if scoring.kind in _EVALUATED:
+            return "no evaluation; left out (--score last needs none)"
+        return "no training episodes; left out"
+    if is_left_out:
+        return f"{run.status}; left out"
+    if run.status != "diverged":
+        return None
+    if scoring.kind == "threshold":
+        return "diverged"
+    if run.random_return is None:
+        return f"diverged; a random policy's return is not recorded, so scored {scored.stand_in:g}"
+    return "diverged; scored as a random policy"
+
+
+def about_tasks(groups: Sequence[Scored], baselines: dict[str, str], kind: str) -> Iterator[str]:
+    by_task = collect(groups, lambda each: each.group.env)
+    for versions in collect(by_task, lambda env: unversioned(env).casefold()).values():
+        if len(versions) > 1:
+            yield f"{listing(versions)} are separate tasks: neither pooled nor compared."
+    for env, rivals in by_task.items():
+        scored = [each.group.name for each in rivals if each.scores.size]
+        has_baseline = baselines.get(env) in scored
+        if baselines and not has_baseline and len(scored) > 1:
+            yield f"The baseline has no score on {env}, so the groups there meet each other."
+        if not has_baseline and len(scored) > MOST_GROUPS_IN_ALL_PAIRS:
+            yield (
+                f"{env} has {len(scored)} groups, so only the leader is compared with the others, "
+                "with a correction for all pairs. --baseline or --where gives sharper tests."
+            )
+        yield from _unequal_terms(env, rivals, kind)
+
+
+def _unequal_terms(env: str, rivals: Sequence[Scored], kind: str) -> Iterator[str]:
+    setups = [each.group.setup for each in rivals if each.group.setup.identity]
+    machines = [e.identity.versions | {"device": e.identity.device} for e in setups if e.identity]
+    task_keys = [key for key in differing_keys([e.settings for e in setups]) if _shapes_task(key)]
+    edited = edited_modules(setups)
+    differences = [
+        *task_keys,
+        *(key if key == "device" else f"the version of {key}" for key in differing_keys(machines)),
+        *([f"the code of {listing(edited, most=4)}"] if edited else []),
+    ]
+    budgets = [max(run.budget or 0 for run in each.group.runs) for each in rivals]
+    if known := [each for each in budgets if each]:
+        low, high = min(known), max(known)
+        differences += [f"their budgets ({low:,} to {high:,} steps)"] if high > 1.02 * low else []
+    if differences:
+        yield f"The groups on {env} differ in {'; '.join(differences)}."
+    runs = [run for each in rivals for run in each.group.runs]
+    ways = {run.record.evaluation for run in runs if run.record and run.final is not None}
+    if len(ways) > 1 and kind in _EVALUATED:
+        yield (
+            f"The seeds on {env} were evaluated under {len(ways)} different settings or versions. "
+            "Running their commands again evaluates them alike."
+        )
+
+
+def _shapes_task(key: str) -> bool:
+    return key.startswith("env.") and key != "env.reward_scale"
+
+
+def about_aggregates(across: AcrossTasks | None, groups: Sequence[Scored]) -> Iterator[str]:
+    if across is None:
+        return
+    if across.left_out:
+        yield f"Left out across tasks, as not run on the same ones: {listing(across.left_out)}."
+    by_name = collect((each.group for each in groups), lambda group: group.name)
+    for method in across.methods:
+        settings = [
+            each.setup.settings for each in by_name[method.name] if each.env in across.ranges
+        ]
+        if keys := differing_keys(settings):
+            yield f"From task to task, {method.name} differs in {listing(keys)}."

@@ -1,0 +1,197 @@
+"""Charts as PDF and PNG, at the width of a paper's text."""
+
+import dataclasses
+import io
+import logging
+import math
+import re
+import textwrap
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from rlrun.analysis.curves import EVALUATION, TRAINING
+from rlrun.analysis.output.charts import COLOURS, DASHES, Charts, Panel, Style
+from rlrun.base.errors import InputError, suggest
+
+MOST_PANELS = 30
+MOST_GROUPS = len(COLOURS) * len(DASHES)
+
+# Lengths are in inches. The layout is worked out here: matplotlib's would draw everything twice.
+_WIDTH, _PLOT_HEIGHT, _BAR_HEIGHT, _CHARACTER, _TEXT_LINE = 6.75, 1.6, 0.19, 0.062, 0.13
+_ABOVE, _BELOW, _LEFT, _RIGHT = 0.26, 0.42, 0.58, 0.16
+_LONGEST_LABEL = 52
+_MOST_SEEDS_DRAWN = 40  # in a panel; more would hide the means
+_STYLE: Any = {
+    "font.size": 7.5,
+    "axes.titlesize": 8.5,
+    "axes.titley": 1.0,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "axes.axisbelow": True,
+    "grid.color": "#e6e6e6",
+    "grid.linewidth": 0.5,
+    "text.parse_math": False,  # a name may hold dollar signs
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+}
+
+
+def draw_figures(charts: Charts, metrics: Sequence[str]) -> tuple[dict[str, bytes], list[str]]:
+    """The files by name, and notes on what did not fit in them."""
+    figures = _choose(charts, metrics)
+    files, notes = {}, []
+    logging.getLogger("fontTools").setLevel(logging.ERROR)
+    with mpl.rc_context(), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        mpl.rcdefaults()  # the user's own style must not change the output
+        mpl.rcParams.update(_STYLE)
+        for name, panels in figures.items():
+            figure = _draw([*map(_first_groups, panels[:MOST_PANELS])])
+            for suffix, metadata in (("pdf", {"CreationDate": None}), ("png", {})):
+                content = io.BytesIO()
+                figure.savefig(content, format=suffix, dpi=200, metadata=metadata)
+                files[f"{name}.{suffix}"] = content.getvalue()
+    panels = [panel for each in figures.values() for panel in each]
+    if any(len(each) > MOST_PANELS for each in figures.values()) or any(
+        len(each.lines or each.bars) > MOST_GROUPS for each in panels
+    ):
+        notes.append(
+            f"The PDF and PNG figures show the first {MOST_PANELS} tasks and the first "
+            f"{MOST_GROUPS} groups or pairs of each. The page shows all; --where chooses."
+        )
+    if any("missing from font" in str(each.message) for each in caught):
+        notes.append("The font of the PDF and PNG figures lacks some letters of the names.")
+    return files, notes
+
+
+def _choose(charts: Charts, metrics: Sequence[str]) -> dict[str, list[Panel]]:
+    figures = {
+        name: charts.curves.get(quantity, [])
+        for name, quantity in (("training", TRAINING), ("evaluation", EVALUATION))
+    }
+    timed = [_against_time(each) for each in figures["training"] or figures["evaluation"]]
+    figures["time"] = [each for each in timed if each.lines]
+    for metric in dict.fromkeys(metrics):
+        if metric not in charts.curves:
+            raise InputError(f"no run logged '{metric}'.{suggest(metric, charts.curves)}")
+        name = f"metric-{re.sub(r'[^a-z0-9_]+', '-', metric.lower())[:60]}"
+        figures[f"{name}-{len(figures)}" if name in figures else name] = charts.curves[metric]
+    return {name: panels for name, panels in (figures | charts.others).items() if panels}
+
+
+def _against_time(panel: Panel) -> Panel:
+    lines = [dataclasses.replace(e, x=e.seconds) for e in panel.lines if e.seconds is not None]
+    return dataclasses.replace(panel, x_label="wall time of the stack (seconds)", lines=lines)
+
+
+def _first_groups(panel: Panel) -> Panel:
+    return dataclasses.replace(
+        panel, lines=panel.lines[:MOST_GROUPS], bars=panel.bars[:MOST_GROUPS]
+    )
+
+
+def _wrapped(text: str, width: int = _LONGEST_LABEL) -> list[str]:
+    return textwrap.wrap(text, width, max_lines=4, placeholder=" \N{HORIZONTAL ELLIPSIS}") or [""]
+
+
+def _draw(panels: Sequence[Panel]) -> Figure:
+    labels = [_wrapped(bar.name) for panel in panels for bar in panel.bars]
+    left = 0.2 + _CHARACTER * max(len(x) for each in labels for x in each) if labels else _LEFT
+    bar_height = _BAR_HEIGHT + _TEXT_LINE * (max(map(len, labels), default=1) - 1)
+    most_columns = max(int(_WIDTH // (left + 1.45 + _RIGHT)), 1)
+    rows = math.ceil(len(panels) / most_columns)
+    columns = math.ceil(len(panels) / rows)
+    width = _WIDTH if columns > 1 else min(_WIDTH, left + 3.4)
+    bars = max(len(each.bars) for each in panels)
+    plot_height = bar_height * (bars + 0.4) if bars else _PLOT_HEIGHT * (1.3 if columns == 1 else 1)
+
+    styles = {line.name: line.style for panel in panels for line in panel.lines}
+    entries = [_wrapped(name) for name in list(styles)[: 2 * MOST_GROUPS]]
+    entry_width = 0.55 + _CHARACTER * max((len(x) for each in entries for x in each), default=0)
+    legend_columns = max(min(int(width // entry_width), len(entries)), 1)
+    entry_height = 0.04 + _TEXT_LINE * max(map(len, entries), default=0)
+    legend_height = math.ceil(len(entries) / legend_columns) * entry_height + 0.1
+
+    cell_width, cell_height = width / columns, _ABOVE + plot_height + _BELOW
+    height = rows * cell_height + legend_height
+    figure = Figure((width, height))
+    for at, panel in enumerate(panels):
+        x = at % columns * cell_width + left
+        y = height - (at // columns + 1) * cell_height + _BELOW
+        plot_width = cell_width - left - _RIGHT
+        axes = figure.add_axes((x / width, y / height, plot_width / width, plot_height / height))
+        axes.set_title(panel.title)
+        axes.set_xlabel(panel.x_label, fontsize=7)
+        axes.xaxis.set_label_coords(0.5, -0.24 / plot_height)
+        axes.yaxis.set_label_coords(-0.44 / plot_width, 0.5)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+            axis.set_major_formatter(FuncFormatter(_tick_text))
+        (_draw_bars if panel.bars else _draw_lines)(axes, panel)
+    if entries:
+        handles = [Line2D([], [], **_pen(style)) for style in list(styles.values())[: len(entries)]]
+        legend = figure.legend(
+            handles, ["-"] * len(entries), loc="lower center", ncols=legend_columns, frameon=False
+        )
+        for text, entry in zip(legend.get_texts(), entries, strict=True):
+            text.set_text("\n".join(entry))  # a legend would hide a name that starts with _
+    return figure
+
+
+def _tick_text(value: float, _position: int) -> str:
+    scale, suffix = (
+        (1e6, "M") if abs(value) >= 1e6 else (1e3, "k") if abs(value) >= 1e4 else (1, "")
+    )
+    return f"{value / scale:.6g}{suffix}".replace("-", "\N{MINUS SIGN}")
+
+
+def _pen(style: Style) -> dict[str, Any]:
+    dashes = (0, style.dashes) if style.dashes else "-"
+    return {"color": style.colour, "linestyle": dashes, "linewidth": 1.3}
+
+
+def _draw_lines(axes: Axes, panel: Panel) -> None:
+    show_seeds = sum(len(line.seeds) for line in panel.lines) <= _MOST_SEEDS_DRAWN
+    for line in panel.lines:
+        colour = line.style.colour
+        axes.plot(line.x, line.mean.value, marker="o" * (len(line.x) == 1), **_pen(line.style))
+        if line.seeds.size:
+            paths = np.stack(np.broadcast_arrays(line.x, line.seeds), axis=-1)
+            axes.update_datalim(paths.reshape(-1, 2))
+            if show_seeds:
+                axes.add_collection(LineCollection(list(paths), color=colour, lw=0.35, alpha=0.35))
+    # The seeds set the scale: the band of two or three of them can be far wider than they are.
+    axes.autoscale_view()
+    axes.set_autoscaley_on(False)
+    for line in panel.lines:
+        _, low, high = line.mean
+        axes.fill_between(line.x, low, high, color=line.style.colour, alpha=0.15, linewidth=0)
+    axes.set_ylabel(panel.y_label, fontsize=7)
+    axes.grid()
+
+
+def _draw_bars(axes: Axes, panel: Panel) -> None:
+    places, colours = np.arange(len(panel.bars)), [bar.style.colour for bar in panel.bars]
+    values, lows, highs = np.array([bar.estimate for bar in panel.bars], float).T
+    if panel.reference is not None:
+        axes.axvline(panel.reference, color="black", linewidth=0.6)
+    axes.hlines(places, lows, highs, colours, linewidth=1.6)
+    axes.scatter(values, places, 18, colours, zorder=3)
+    owners = np.repeat(places, [len(bar.seeds) for bar in panel.bars])
+    if owners.size:
+        seeds = np.concatenate([bar.seeds for bar in panel.bars])
+        shades = [colours[at] for at in owners]
+        axes.scatter(seeds, owners + 0.3, 12, shades, marker="|", linewidths=0.6)
+    axes.set_yticks(places, ["\n".join(_wrapped(bar.name)) for bar in panel.bars])
+    axes.set_ylim(len(places) - 0.3, -0.7)
+    axes.tick_params(axis="y", length=0)
+    axes.grid(axis="x")

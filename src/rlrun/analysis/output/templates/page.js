@@ -1,0 +1,190 @@
+"use strict";
+
+const charts = JSON.parse(document.getElementById("charts").textContent);
+const controls = document.getElementById("controls");
+const hiddenGroups = new Set();
+const WIDTH = 600;
+
+// Text only ever enters the page through append(), which never reads it as markup.
+function add(parent, tag, attributes = {}, text = "") {
+  const isDrawing = tag === "svg" || parent instanceof SVGElement;
+  const node = isDrawing
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(text);
+  return parent.appendChild(node);
+}
+
+function unpack(base64) {
+  return new Float32Array(Uint8Array.from(atob(base64), (each) => each.charCodeAt(0)).buffer);
+}
+
+function numberText(value, digits = 4) {
+  if (!Number.isFinite(value)) return "";
+  const size = Math.abs(value);
+  const [unit, suffix] = size >= 1e6 ? [1e6, "M"] : size >= 1e4 ? [1e3, "k"] : [1, ""];
+  return Number((value / unit).toPrecision(digits)) + suffix;
+}
+
+// Maps the range of the values to the pixels from start to end, and picks round ticks in it.
+function makeScale(arrays, start, end, padding) {
+  let [low, high] = [Infinity, -Infinity];
+  for (const values of arrays) {
+    for (const value of values.filter(Number.isFinite)) {
+      [low, high] = [Math.min(low, value), Math.max(high, value)];
+    }
+  }
+  if (low > high) [low, high] = [0, 1];
+  const margin = high > low ? padding * (high - low) : Math.abs(low) / 10 || 1;
+  [low, high] = [low - margin, high + margin];
+  const power = 10 ** Math.floor(Math.log10((high - low) / 6));
+  const step = power * [1, 2, 5, 10].find((each) => (high - low) / (each * power) <= 6.001);
+  const scale = (value) => start + ((value - low) / (high - low)) * (end - start);
+  scale.ticks = [];
+  for (let at = Math.ceil(low / step); at * step <= high; at++) scale.ticks.push(at * step);
+  return scale;
+}
+
+function addFrame(parent, panel, height, x, xLabel) {
+  add(parent, "h3", {}, panel.title);
+  const label = [panel.title, panel.y_label, xLabel].filter(Boolean).join(", ");
+  const svg = add(parent, "svg", { viewBox: `0 0 ${WIDTH} ${height + 42}`, role: "img", "aria-label": label });
+  for (const tick of x.ticks) {
+    add(svg, "path", { d: `M${x(tick)},6V${height}`, stroke: "#e6e6e6" });
+    add(svg, "text", { x: x(tick), y: height + 16, "text-anchor": "middle" }, numberText(tick, 6));
+  }
+  const middle = (x(x.ticks[0]) + x(x.ticks.at(-1))) / 2;
+  add(svg, "text", { x: middle, y: height + 35, "text-anchor": "middle" }, xLabel);
+  return svg;
+}
+
+function pen([colour, dashes], width) {
+  const pattern = dashes.map((each) => each * width).join(" ") || "none";
+  return { stroke: colour, "stroke-width": width, "stroke-dasharray": pattern, fill: "none" };
+}
+
+function drawBars(parent, panel) {
+  const bars = panel.bars.map((bar) => ({ ...bar, values: unpack(bar.values) }));
+  const longest = Math.max(...bars.map((bar) => bar.name.length));
+  const namesAbove = longest > 32;
+  const [left, rowHeight] = namesAbove ? [20, 40] : [20 + 7 * longest, 26];
+  const height = rowHeight * bars.length + 12;
+  const reach = [...bars.map((bar) => bar.values), [panel.reference ?? NaN]];
+  const x = makeScale(reach, left, WIDTH - 20, 0.04);
+  const svg = addFrame(parent, panel, height, x, panel.x_label);
+  if (panel.reference !== null) add(svg, "path", { d: `M${x(panel.reference)},6V${height}`, stroke: "black" });
+  bars.forEach(({ name, style: [colour], values: [value, low, high, ...seeds] }, at) => {
+    const y = rowHeight * (at + 1) - 8;
+    const row = add(svg, "g", { class: "bar", stroke: colour });
+    const place = namesAbove ? { x: left, y: y - 10 } : { x: left - 8, y: y + 4, "text-anchor": "end" };
+    add(row, "text", { ...place, stroke: "none" }, name);
+    const interval = Number.isFinite(low) ? ` [${numberText(low)}, ${numberText(high)}]` : "";
+    add(row, "title", {}, `${name}: ${numberText(value)}${interval}`);
+    if (interval) add(row, "path", { d: `M${x(low)},${y}H${x(high)}`, "stroke-width": 3 });
+    add(row, "path", { d: seeds.map((each) => `M${x(each)},${y + 5}v7`).join("") });
+    add(row, "circle", { cx: x(value), cy: y, r: 4, fill: colour });
+  });
+}
+
+function unpackLine(line, axis) {
+  const [x, packed] = [unpack(line[axis]), unpack(line.rows)];
+  const row = (_, at) => packed.subarray(at * x.length, (at + 1) * x.length);
+  const [mean, low, high, ...seeds] = Array.from({ length: packed.length / x.length }, row);
+  return { ...line, x, mean, low, high, seeds };
+}
+
+function drawLines(parent, panel, { axis = "x", bands = true, seeds = false }, redraw) {
+  const all = panel.lines.filter((line) => line[axis]).map((line) => unpackLine(line, axis));
+  const lines = all.filter((line) => !hiddenGroups.has(line.name));
+  const [left, height] = [64, 280];
+  const x = makeScale([[0], ...lines.map((line) => line.x)], left, WIDTH - 20, 0);
+  // The seeds set the scale: the band of two or three of them can be far wider than they are.
+  const y = makeScale(lines.flatMap((line) => [line.mean, ...line.seeds]), height, 6, 0.04);
+  const xLabel = axis === "x" ? panel.x_label : "wall time of the stack (seconds)";
+  const svg = addFrame(parent, panel, height, x, xLabel);
+  for (const tick of y.ticks) {
+    add(svg, "path", { d: `M${left},${y(tick)}H${WIDTH - 20}`, stroke: "#e6e6e6" });
+    add(svg, "text", { x: left - 6, y: y(tick) + 4, "text-anchor": "end" }, numberText(tick, 6));
+  }
+  const upright = `translate(12 ${height / 2}) rotate(-90)`;
+  add(svg, "text", { transform: upright, "text-anchor": "middle" }, panel.y_label);
+
+  const points = (line, values) =>
+    Array.from(values, (value, at) => [x(line.x[at]), y(value)])
+      .filter(([, down]) => Number.isFinite(down))
+      .map(([across, down]) => `${across.toFixed(1)},${Math.min(Math.max(down, 6), height).toFixed(1)}`);
+  for (const line of lines) {
+    const outline = [...points(line, line.low), ...points(line, line.high).reverse()].join(" ");
+    if (bands) add(svg, "polygon", { class: "band", points: outline, fill: line.style[0], opacity: 0.15 });
+    for (const values of seeds ? line.seeds : []) {
+      const thin = { ...pen([line.style[0], []], 0.7), opacity: 0.45 };
+      add(svg, "polyline", { class: "seed", points: points(line, values).join(" "), ...thin });
+    }
+  }
+  for (const line of lines) {
+    const mean = points(line, line.mean);
+    add(svg, "polyline", { class: "mean", points: mean.join(" "), ...pen(line.style, 2) });
+    if (mean.length === 1) add(svg, "path", { d: `M${mean[0]}m-3,0h6`, ...pen([line.style[0], []], 6) });
+  }
+  const readouts = addLegend(parent, all, redraw);
+  followPointer(svg, height, (across) => {
+    for (const line of lines) {
+      const at = line.x.findIndex((each) => x(each) >= across);
+      readouts.get(line).value = across < left ? "" : numberText(line.mean[at]);
+    }
+  });
+  const untimed = panel.lines.filter((line) => !line[axis]).map((line) => line.name);
+  if (untimed.length) add(parent, "p", { class: "caption" }, `No times are logged for ${untimed.join(", ")}.`);
+}
+
+function addLegend(parent, lines, redraw) {
+  const legend = add(parent, "div", { class: "legend" });
+  const entries = lines.map((line) => {
+    const button = add(legend, "button", { "aria-pressed": !hiddenGroups.has(line.name) });
+    add(add(button, "svg", { "aria-hidden": true }), "path", { d: "M0,4H26", ...pen(line.style, 2.5) });
+    add(button, "span", {}, line.name);
+    button.onclick = () => {
+      if (!hiddenGroups.delete(line.name)) hiddenGroups.add(line.name);
+      const place = [...document.querySelectorAll(".legend button")].indexOf(button);
+      redraw();
+      document.querySelectorAll(".legend button")[place].focus();
+    };
+    return [line, add(button, "output")];
+  });
+  return new Map(entries);
+}
+
+function followPointer(svg, height, read) {
+  const cursor = add(svg, "path", { stroke: "#777" });
+  svg.onpointermove = (event) => {
+    const box = svg.getBoundingClientRect();
+    const across = ((event.clientX - box.left) / box.width) * WIDTH;
+    cursor.setAttribute("d", `M${across},6V${height}`);
+    read(across);
+  };
+  svg.onpointerleave = () => {
+    cursor.removeAttribute("d");
+    read(-1);
+  };
+}
+
+function drawPanels(name, panels, choices = {}) {
+  const container = document.getElementById(`chart-${name}`);
+  container.replaceChildren();
+  for (const panel of panels) {
+    (panel.bars.length ? drawBars : drawLines)(add(container, "div"), panel, choices, drawAll);
+  }
+}
+
+function drawAll() {
+  for (const [name, panels] of Object.entries(charts.others)) drawPanels(name, panels);
+  if (!controls) return;
+  const { quantity, axis, bands, seeds } = controls.elements;
+  const choices = { axis: axis.value, bands: bands.checked, seeds: seeds.checked };
+  drawPanels("curves", charts.curves[quantity.value], choices);
+}
+
+charts.curves.forEach(([panel], at) => add(controls.elements.quantity, "option", { value: at }, panel.y_label));
+controls?.addEventListener("change", drawAll);
+drawAll();

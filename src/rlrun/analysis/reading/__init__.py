@@ -1,0 +1,1 @@
+"""Run folders and other codebases' files, read as data and nothing else."""

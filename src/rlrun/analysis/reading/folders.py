@@ -1,0 +1,77 @@
+"""rlrun's own run folders."""
+
+import io
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from rlrun.analysis.runs import Columns, Run, Series, Setup
+from rlrun.store.configuration import ConfigurationFolder
+from rlrun.store.files import DamagedFileError
+from rlrun.store.run import RunFolder
+from rlrun.store.tables import Table
+
+# The rest of config.yaml says how a run is scheduled, logged and evaluated, not what it learns.
+_TRAINING_SECTIONS = ("algo", "env", "obs_norm", "reward_norm", "steps")
+
+
+def read_configuration(folder: ConfigurationFolder, only: int | None) -> list[Run]:
+    stored = folder.read_settings()
+    settings = dict(_flatten({key: stored[key] for key in _TRAINING_SECTIONS if key in stored}))
+    if not {"algo.name", "env.id"} <= settings.keys():
+        raise DamagedFileError(folder.path / "config.yaml", "it lacks algo.name or env.id")
+    algo, env = str(settings.pop("algo.name")), str(settings.pop("env.id"))
+    setup = Setup("rlrun", algo, env, settings, folder.read_identity())
+    seeds = folder.seeds() if only is None else [only]
+    return [_read_run(folder.run(seed), setup, seed) for seed in seeds]
+
+
+def _flatten(values: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}".replace("_norm.kind", "_norm"), value
+
+
+def _read_run(folder: RunFolder, setup: Setup, seed: int) -> Run:
+    run = Run(setup, seed, str(folder.path), "not started")
+    try:
+        record = run.record = folder.read_record()
+    except DamagedFileError as error:
+        run.status, run.remarks = "damaged", [str(error)]
+        return run
+    if record is None:
+        return run
+    killed = record.status == "running" and not folder.is_locked()
+    run.status = "interrupted" if killed else record.status
+    run.final, run.random_return = _finite(record.score), _finite(record.random_return)
+    if record.failure:
+        run.remarks.append(f"at step {record.failure.step}: {record.failure.cause}")
+    run.remarks += [f"inexact: {reason}" for reason in record.inexact]
+    run.episodes, run.evals, run.metrics = (
+        _read_table(table, run.remarks) for table in (folder.episodes, folder.evals, folder.metrics)
+    )
+    # The record is only written at checkpoints, so the tables may be ahead of it.
+    logged = Series.of(run.episodes, "step").steps.max(initial=0)
+    run.steps, run.budget = max(record.steps, int(logged)), record.budget
+    return run
+
+
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None
+
+
+def _read_table(table: Table, remarks: list[str]) -> Columns:
+    """A damaged table costs the run its curve, but not its final score."""
+    try:
+        frame = pd.read_csv(io.BytesIO(table.whole_lines()), dtype=float)
+    except DamagedFileError as error:
+        remarks.append(str(error))
+    except ValueError as error:
+        remarks.append(str(DamagedFileError(table.path, error)))
+    else:
+        return dict(zip(frame.columns, frame.to_numpy().T, strict=True))
+    return {}

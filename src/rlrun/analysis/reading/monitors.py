@@ -1,0 +1,86 @@
+"""Stable-Baselines3 monitor files: the return, length and time of each training episode."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from rlrun.analysis.collecting import collect
+from rlrun.analysis.reading.baselines import UNNAMED_TASK
+from rlrun.analysis.reading.sheets import Sheet, clean_name, column_keys
+from rlrun.analysis.runs import Run, Setup
+from rlrun.base.experience import Array
+
+MONITOR_FILE = re.compile(r"(.*?)[._-]?monitor\.csv", re.IGNORECASE)
+
+# Not parsed as JSON: a spreadsheet splits this line at its commas and doubles its quotes.
+_ENV_ID = re.compile(r'env_id"+: *"+([^"]+)"')
+_SEED_IN_A_NAME = re.compile(r"(?<![a-z])(seed|run)[-_= ]?\d+|^\d+$", re.IGNORECASE)
+_NUMBERED_WORD = re.compile(r"([^-_ ]+)[-_ ]\d+")
+
+
+@dataclass
+class Monitor:
+    path: Path
+    env: str
+    episodes: Array  # return, length and seconds of each
+
+
+def is_monitor(sheet: Sheet) -> bool:
+    header = sheet.find_header("r")
+    return header is not None and {"r", "l", "t"} <= {*column_keys(sheet.rows[header])}
+
+
+def read_monitor(sheet: Sheet, env: str | None) -> Monitor:
+    header = sheet.find_header("r") or 0
+    keys, rows = column_keys(sheet.rows[header]), sheet.body(header)
+    columns = [keys.index(key) for key in "rlt"]
+    if len(rows) > 1 and not sheet.text.endswith("\n") and not rows[-1].cells[max(columns)]:
+        rows.pop()  # the writer was killed in mid-line
+    episodes = sheet.numbers(rows, columns)
+    for at in np.flatnonzero(~np.isfinite(episodes).all(axis=1) | (episodes[:, 1] < 0))[:1]:
+        raise sheet.error(rows[at], "an episode needs a finite r, l and t.")
+    for at in np.flatnonzero(np.diff(episodes[:, 2]) < 0)[:1]:
+        raise sheet.error(rows[at + 1], "t runs backwards, so this is not one run in its order.")
+    found = _ENV_ID.search(sheet.text[:5000])
+    named = clean_name(found[1]) if found and found[1] != "None" else None
+    return Monitor(sheet.path, named or env or UNNAMED_TASK, episodes)
+
+
+def monitor_runs(monitors: Sequence[Monitor], name: str | None) -> list[Run]:
+    """0.monitor.csv, 1.monitor.csv and so on in one folder are the parallel envs of one run."""
+
+    def run_path(monitor: Monitor) -> tuple[Path, str]:
+        is_one_env = _stem(monitor.path).isdigit()
+        return monitor.path.parent if is_one_env else monitor.path, monitor.env
+
+    runs = []
+    for (path, env), parts in collect(monitors, run_path).items():
+        episodes = np.concatenate([part.episodes for part in parts])
+        returns, lengths, seconds = episodes[np.argsort(episodes[:, 2], kind="stable")].T
+        steps = np.cumsum(lengths)
+        setup = Setup("monitor", name or _algo_name(parts[0].path, env), env)
+        run = Run(setup, str(path), str(path), steps=int(steps[-1]), budget=int(steps[-1]))
+        run.episodes = {"step": steps, "return": returns, "length": lengths}
+        run.metrics = {"step": steps, "seconds": seconds}
+        if len(parts) > 1:
+            run.remarks.append(f"{len(parts)} numbered files are read as one run's parallel envs")
+        runs.append(run)
+    return runs
+
+
+def _stem(path: Path) -> str:
+    match = MONITOR_FILE.fullmatch(path.name)
+    return match[1] if match else path.stem
+
+
+def _algo_name(path: Path, env: str) -> str:
+    """The nearest part of the path that says more than the env and the seed."""
+    for part in (_stem(path), *(folder.name for folder in path.absolute().parents)):
+        rest = _SEED_IN_A_NAME.sub("", part.replace(env, "").strip("-_. ")).strip("-_. ")
+        numbered = _NUMBERED_WORD.fullmatch(rest)  # PPO_1 is a repeat; ppo_batch_64 is a setting
+        if rest:
+            return clean_name(numbered[1] if numbered else rest)
+    return "monitor"

@@ -1,0 +1,62 @@
+"""From runs to every number of a report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from rlrun.analysis import notes
+from rlrun.analysis.aggregates import AcrossTasks, Ranges, aggregate
+from rlrun.analysis.comparisons import Comparison, compare, find_baselines
+from rlrun.analysis.filters import matching
+from rlrun.analysis.grouping import group_runs
+from rlrun.analysis.runs import Run
+from rlrun.analysis.scores import Scoring, score_groups
+from rlrun.analysis.summaries import Summary, summarize
+from rlrun.base.errors import InputError
+
+
+@dataclass(frozen=True)
+class Options:
+    scoring: Scoring = field(default_factory=Scoring)
+    where: Sequence[str] = ()
+    baseline: str | None = None
+    ranges: Ranges | None = None
+    half_size: int | None = None
+
+
+@dataclass
+class Report:
+    options: Options
+    summaries: list[Summary]
+    comparisons: list[Comparison]
+    across_tasks: AcrossTasks | None
+    notes: list[str]
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for each in self.summaries for run in each.group.runs]
+
+
+def build_report(runs: Sequence[Run], options: Options, remarks: Sequence[str] = ()) -> Report:
+    scoring, kept = options.scoring, matching(runs, options.where)
+    if not kept:
+        raise InputError(f"no run meets {' and '.join(options.where) or 'the request'}.")
+    groups = group_runs(kept)
+    baselines = find_baselines(groups, options.baseline)
+    scored = score_groups(groups, scoring)
+    baseline = next(iter(baselines.values()), None)
+    across_tasks = aggregate(scored, options.ranges, baseline, scoring.lower_is_better)
+    filtered = f"--where leaves out {len(runs) - len(kept)} of {len(runs)} runs."
+    return Report(
+        options,
+        [summarize(each, options.half_size) for each in scored],
+        compare(scored, baselines, scoring.lower_is_better),
+        across_tasks,
+        [
+            *notes.about_score(scoring),
+            *remarks,
+            *([filtered] if len(kept) < len(runs) else []),
+            *notes.about_tasks(scored, baselines, scoring.kind),
+            *(note for each in scored for note in notes.about_group(each, scoring)),
+            *notes.about_aggregates(across_tasks, scored),
+        ],
+    )

@@ -1,0 +1,112 @@
+"""Runs and groups of runs, the same whichever kind of file they came from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from rlrun.base.experience import Array
+from rlrun.store.records import Identity, RunRecord
+
+Origin = Literal["rlrun", "table", "monitor"]
+Columns = dict[str, Array]
+
+FAILED = ("diverged", "failed", "damaged")
+UNFINISHED = ("running", "interrupted", "not started", "cut short")
+
+
+class Series(NamedTuple):
+    steps: Array
+    values: Array
+
+    @classmethod
+    def of(cls, table: Columns, column: str) -> "Series":
+        """The finite values of a column, which need not exist."""
+        if column not in table or "step" not in table:
+            return cls(np.empty(0), np.empty(0))
+        finite = np.isfinite(table[column]) & np.isfinite(table["step"])
+        return cls(table["step"][finite], table[column][finite])
+
+    def by_step(self) -> "Series":
+        """One value a step: the mean of those logged at it."""
+        steps, index, counts = np.unique(self.steps, return_inverse=True, return_counts=True)
+        return Series(steps, np.bincount(index, self.values, len(steps)) / counts)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Everything about a run but its seed."""
+
+    origin: Origin
+    algo: str
+    env: str
+    settings: dict[str, Any] = field(default_factory=dict)  # by dotted key
+    identity: Identity | None = None
+
+    def key(self) -> str:
+        return repr((self.origin, self.algo, self.env, sorted(self.facts().items()), self.identity))
+
+    def facts(self) -> dict[str, Any]:
+        """The settings, with the device and the version of each library."""
+        machine = self.identity.versions | {"device": self.identity.device} if self.identity else {}
+        return {"algo": self.algo, "env": self.env} | self.settings | machine
+
+
+@dataclass
+class Run:
+    setup: Setup
+    seed: int | str  # text where a file does not number its seeds
+    source: str
+    status: str = "finished"
+    steps: int | None = None  # done; None where a file does not say
+    budget: int | None = None
+    final: float | None = None  # the mean return of the final evaluation
+    random_return: float | None = None
+    episodes: Columns = field(default_factory=dict)
+    evals: Columns = field(default_factory=dict)
+    metrics: Columns = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)
+    record: RunRecord | None = None
+
+    def training(self) -> Series:
+        return Series.of(self.episodes, "return")
+
+    def evaluations(self) -> Series:
+        return Series.of(self.evals, "return").by_step()
+
+    def learning_curve(self) -> Series:
+        """Training returns, or the evaluations of a run that logs none."""
+        training = self.training()
+        return training if training.steps.size else self.evaluations()
+
+
+@dataclass
+class Group:
+    name: str
+    runs: list[Run]
+
+    @property
+    def setup(self) -> Setup:
+        return self.runs[0].setup
+
+    @property
+    def env(self) -> str:
+        return self.setup.env
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} on {self.env}"
+
+    def count(self, *statuses: str) -> int:
+        return sum(run.status in statuses for run in self.runs)
+
+
+def seeds_text(runs: Iterable[Run]) -> str:
+    seeds = [str(run.seed) for run in runs]
+    return f"seed{'s' if len(seeds) > 1 else ''} {listing(seeds)}"
+
+
+def listing(words: Iterable[str], most: int = 8) -> str:
+    words = list(words)
+    return ", ".join(words[:most]) + (f" and {len(words) - most} more" if words[most:] else "")

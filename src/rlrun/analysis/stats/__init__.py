@@ -1,0 +1,1 @@
+"""Statistics on arrays of scores, with no knowledge of runs or files."""
