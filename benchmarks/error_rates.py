@@ -39,7 +39,7 @@ def covers(estimate: Estimate, truth: float) -> float:
 
 def one_task(draw: Draw, seeds: int, trials: int) -> dict[str, float]:
     generator = np.random.default_rng(seeds)
-    true_iqm = stats.trim_mean(draw(generator, (10**6,)), 0.25)
+    true_iqm = float(stats.trim_mean(draw(generator, (10**6,)), 0.25))
     a, b, c, d = draw(generator, (4, trials, seeds))
     difference, p = welch(a, b)
     pairs = [(a, b), (a, c), (a, d), (b, c), (b, d), (c, d)]
@@ -48,7 +48,7 @@ def one_task(draw: Draw, seeds: int, trials: int) -> dict[str, float]:
     few = slice(trials // 10)
     return {
         "False verdicts": np.mean(p < ALPHA),
-        "Any false, 4 groups": np.mean((adjusted < ALPHA).any(axis=-1)),
+        "Any false, 4 groups": float(np.mean((adjusted < ALPHA).any(axis=-1))),
         "False, unequal spread": np.mean(welch(a, 3 * b)[1] < ALPHA),
         "Gap of 1.33 found": np.mean((shifted_p < ALPHA) & (shifted.value > 0)),
         "Mean covered": covers(mean_interval(a), 0),
@@ -62,7 +62,7 @@ def across_tasks(draw: Draw, seeds: int, trials: int) -> dict[str, float]:
     generator = np.random.default_rng(seeds)
 
     def sample(count: int) -> Array:
-        return TASK_MEANS + TASK_DEVIATIONS * draw(generator, (len(TASK_MEANS), count))
+        return np.asarray(TASK_MEANS + TASK_DEVIATIONS * draw(generator, (len(TASK_MEANS), count)))
 
     population, level, handicap = sample(200_000), np.array([0.6]), 0.1
     truths = {

@@ -10,7 +10,7 @@ import numpy as np
 
 from rlrun.analysis.collecting import collect
 from rlrun.analysis.filters import matching
-from rlrun.analysis.runs import Group, listing
+from rlrun.analysis.runs import FULL_BUDGET, Group, listing
 from rlrun.analysis.scores import Scored
 from rlrun.analysis.stats.intervals import ALPHA, Estimate
 from rlrun.analysis.stats.resampling import percentile_bootstrap
@@ -172,7 +172,7 @@ def _add_details(comparison: Comparison, family: int) -> None:
     comparison.effect_size, comparison.improvement = hedges_g(a, b), float(wins(a, b).mean())
     comparison.bootstrap = percentile_bootstrap(a, b)
     faster, slower = sorted((comparison.a, comparison.b), key=lambda each: each.scores.mean())
-    if any((run.budget or 0) < slower.scores.max() for run in faster.censored):
+    if any((run.budget or 0) < FULL_BUDGET * slower.scores.max() for run in faster.censored):
         comparison.is_cut_off = True
         comparison.verdict = comparison.verdict_without_diverged = "undecided"
     elif comparison.verdict == "undecided":

@@ -37,12 +37,12 @@ def _has_values(column: Array) -> bool:
     return bool(np.isfinite(column).any())
 
 
-def make_curve(scored: Scored, quantity: str, points: int, evaluations: int) -> Curve:
+def make_curve(scored: Scored, quantity: str, points: int) -> Curve:
     """The mean leaves out failed and unfinished seeds, as the tables do, unless all are such."""
     runs = scored.group.runs
     series = [_series(run, quantity) for run in runs]
     counted = np.array([run.status in ("finished", "diverged") for run in runs])
-    grid = _grid(runs, series, quantity, evaluations if quantity == EVALUATION else points)
+    grid = _grid(runs, series, quantity, points)
     seeds = np.array([_on_grid(each, grid) for each in series])
     for run, logged, values in zip(runs, series, seeds, strict=True):
         if run.status == "finished" and logged.steps.size:  # its last episode ends a little early

@@ -9,7 +9,7 @@ from rlrun.analysis.collecting import collect
 from rlrun.analysis.comparisons import MOST_GROUPS_IN_ALL_PAIRS
 from rlrun.analysis.filters import unversioned
 from rlrun.analysis.naming import differing_keys, edited_modules
-from rlrun.analysis.runs import Run, listing, seeds_text
+from rlrun.analysis.runs import FULL_BUDGET, Run, listing, seeds_text
 from rlrun.analysis.scores import Scored, Scoring
 
 _MOST_REMARKS = 10  # for a group; the page lists every run's
@@ -100,7 +100,9 @@ def _unequal_terms(env: str, rivals: Sequence[Scored], kind: str) -> Iterator[st
     budgets = [max(run.budget or 0 for run in each.group.runs) for each in rivals]
     if known := [each for each in budgets if each]:
         low, high = min(known), max(known)
-        differences += [f"their budgets ({low:,} to {high:,} steps)"] if high > 1.02 * low else []
+        differences += (
+            [f"their budgets ({low:,} to {high:,} steps)"] if low < FULL_BUDGET * high else []
+        )
     if differences:
         yield f"The groups on {env} differ in {'; '.join(differences)}."
     runs = [run for each in rivals for run in each.group.runs]

@@ -1,7 +1,7 @@
 """From runs to every number of a report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rlrun.analysis import notes
 from rlrun.analysis.aggregates import AcrossTasks, Ranges, aggregate
@@ -21,6 +21,7 @@ class Options:
     baseline: str | None = None
     ranges: Ranges | None = None
     half_size: int | None = None
+    points: int = 50  # of each curve
 
 
 @dataclass
@@ -37,10 +38,12 @@ class Report:
 
 
 def build_report(runs: Sequence[Run], options: Options, remarks: Sequence[str] = ()) -> Report:
-    scoring, kept = options.scoring, matching(runs, options.where)
+    kept = matching(runs, options.where)
     if not kept:
         raise InputError(f"no run meets {' and '.join(options.where) or 'the request'}.")
-    groups = group_runs(kept)
+    if options.scoring.kind == "final" and all(run.setup.origin == "monitor" for run in kept):
+        options = replace(options, scoring=replace(options.scoring, kind="last"))
+    scoring, groups = options.scoring, group_runs(kept)
     baselines = find_baselines(groups, options.baseline)
     scored = score_groups(groups, scoring)
     baseline = next(iter(baselines.values()), None)

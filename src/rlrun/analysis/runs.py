@@ -14,6 +14,8 @@ Columns = dict[str, Array]
 
 FAILED = ("diverged", "failed", "damaged")
 UNFINISHED = ("running", "interrupted", "not started", "cut short")
+# Logs end with the last whole episode, so this share of a budget counts as all of it.
+FULL_BUDGET = 0.98
 
 
 class Series(NamedTuple):

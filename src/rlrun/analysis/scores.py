@@ -98,6 +98,10 @@ def _score_group(group: Group, scoring: Scoring, stand_in: float | None) -> Scor
             score = run.budget
             scored.censored.append(run)
         scored.by_run[at] = np.nan if score is None else score
+    finished = [run.status == "finished" for run in group.runs]
+    if any(finished) and np.isnan(scored.by_run[finished]).all():
+        # These runs have no such score, and the diverged ones alone must not speak for them.
+        return Scored(group, np.full(len(group.runs), np.nan), [], stand_in)
     return scored
 
 

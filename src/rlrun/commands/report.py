@@ -32,7 +32,7 @@ def main(argv: Sequence[str]) -> int:
     ranges = read_ranges(read_sheet(flags.normalize, flags.decimal)) if flags.normalize else None
     sources = Sources(flags.env, flags.decimal)
     runs = sources.read(flags.paths or ["outputs"])
-    options = Options(scoring, flags.where, flags.baseline, ranges, flags.halves)
+    options = Options(scoring, flags.where, flags.baseline, ranges, flags.halves, flags.points)
     report = build_report(runs, options, sources.notes)
     folder = flags.out or (None if flags.json else Path("report"))
     if folder:
@@ -117,6 +117,13 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     add("--normalize", type=Path, metavar="FILE", help="a CSV file of env, low and high scores")
     add("--halves", type=_count, metavar="N", help="seeds in each half of the split check")
     add("--metric", action="append", default=[], help="draw this logged metric as a figure too")
+    add(
+        "--points",
+        type=_count,
+        default=50,
+        metavar="N",
+        help="points of each curve; fewer are smoother (default: 50)",
+    )
     add("--env", help="the task of files that name none")
     add("--decimal", choices=("point", "comma"), help="the decimal mark, where a file is ambiguous")
     flags = parser.parse_intermixed_args(argv)

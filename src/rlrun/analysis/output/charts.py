@@ -18,8 +18,6 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#0
 DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2))
 NEUTRAL = "#777777"
 
-_MOST_POINTS = 100
-_MOST_EVALUATIONS = 250
 _MOST_NUMBERS = 1_100_000  # in all curves together: about 6 MB of the page
 
 
@@ -81,14 +79,12 @@ def make_charts(report: Report) -> Charts:
 def _curves(report: Report, styles: dict[str, Style]) -> dict[str, list[Panel]]:
     drawn = [(each.scored, quantities(each.group.runs)) for each in report.summaries]
     numbers_a_point = sum(len(names) * (len(each.group.runs) + 5) for each, names in drawn)
-    affordable = max(_MOST_NUMBERS // max(numbers_a_point, 1), 10)
+    points = min(report.options.points, max(_MOST_NUMBERS // max(numbers_a_point, 1), 10))
     panels: dict[str, dict[str, Panel]] = {}
     for scored, names in drawn:
         name, env = scored.group.name, scored.group.env
         for quantity in names:
-            curve = make_curve(
-                scored, quantity, min(affordable, _MOST_POINTS), min(affordable, _MOST_EVALUATIONS)
-            )
+            curve = make_curve(scored, quantity, points)
             empty = Panel(one_line(env), "environment steps", one_line(quantity))
             panels.setdefault(quantity, {}).setdefault(env, empty).lines.append(
                 Line(

@@ -26,8 +26,9 @@ MOST_PANELS = 30
 MOST_GROUPS = len(COLOURS) * len(DASHES)
 
 # Lengths are in inches. The layout is worked out here: matplotlib's would draw everything twice.
-_WIDTH, _PLOT_HEIGHT, _BAR_HEIGHT, _CHARACTER, _TEXT_LINE = 6.75, 1.6, 0.19, 0.062, 0.13
-_ABOVE, _BELOW, _LEFT, _RIGHT = 0.26, 0.42, 0.58, 0.16
+_WIDTH, _NARROWEST_PLOT, _BAR_HEIGHT = 6.75, 1.45, 0.19
+_CHARACTER, _TEXT_LINE = 0.064, 0.13
+_ABOVE, _BELOW, _LEFT, _RIGHT = 0.26, 0.42, 0.6, 0.16
 _LONGEST_LABEL = 52
 _MOST_SEEDS_DRAWN = 40  # in a panel; more would hide the means
 _STYLE: Any = {
@@ -37,6 +38,7 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.linewidth": 0.6,
+    "axes.xmargin": 0.03,
     "axes.axisbelow": True,
     "grid.color": "#e6e6e6",
     "grid.linewidth": 0.5,
@@ -105,51 +107,65 @@ def _wrapped(text: str, width: int = _LONGEST_LABEL) -> list[str]:
 
 def _draw(panels: Sequence[Panel]) -> Figure:
     labels = [_wrapped(bar.name) for panel in panels for bar in panel.bars]
-    left = 0.2 + _CHARACTER * max(len(x) for each in labels for x in each) if labels else _LEFT
+    left = 0.2 + _text_width(labels) if labels else _LEFT
     bar_height = _BAR_HEIGHT + _TEXT_LINE * (max(map(len, labels), default=1) - 1)
-    most_columns = max(int(_WIDTH // (left + 1.45 + _RIGHT)), 1)
-    rows = math.ceil(len(panels) / most_columns)
-    columns = math.ceil(len(panels) / rows)
+    most_columns = max(int(_WIDTH // (left + _NARROWEST_PLOT + _RIGHT)), 1)
+    columns = math.ceil(len(panels) / math.ceil(len(panels) / most_columns))
+    rows = [panels[at : at + columns] for at in range(0, len(panels), columns)]
     width = _WIDTH if columns > 1 else min(_WIDTH, left + 3.4)
-    bars = max(len(each.bars) for each in panels)
-    plot_height = bar_height * (bars + 0.4) if bars else _PLOT_HEIGHT * (1.3 if columns == 1 else 1)
+    plot_width = width / columns - left - _RIGHT
 
-    styles = {line.name: line.style for panel in panels for line in panel.lines}
-    entries = [_wrapped(name) for name in list(styles)[: 2 * MOST_GROUPS]]
-    entry_width = 0.55 + _CHARACTER * max((len(x) for each in entries for x in each), default=0)
-    legend_columns = max(min(int(width // entry_width), len(entries)), 1)
-    entry_height = 0.04 + _TEXT_LINE * max(map(len, entries), default=0)
-    legend_height = math.ceil(len(entries) / legend_columns) * entry_height + 0.1
+    def plot_height(panel: Panel) -> float:
+        return bar_height * (len(panel.bars) + 0.4) if panel.bars else min(0.75 * plot_width, 2.1)
 
-    cell_width, cell_height = width / columns, _ABOVE + plot_height + _BELOW
-    height = rows * cell_height + legend_height
-    figure = Figure((width, height))
-    for at, panel in enumerate(panels):
-        x = at % columns * cell_width + left
-        y = height - (at // columns + 1) * cell_height + _BELOW
-        plot_width = cell_width - left - _RIGHT
-        axes = figure.add_axes((x / width, y / height, plot_width / width, plot_height / height))
-        axes.set_title(panel.title)
-        axes.set_xlabel(panel.x_label, fontsize=7)
-        axes.xaxis.set_label_coords(0.5, -0.24 / plot_height)
-        axes.yaxis.set_label_coords(-0.44 / plot_width, 0.5)
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
-            axis.set_major_formatter(FuncFormatter(_tick_text))
-        (_draw_bars if panel.bars else _draw_lines)(axes, panel)
-    if entries:
-        handles = [Line2D([], [], **_pen(style)) for style in list(styles.values())[: len(entries)]]
-        legend = figure.legend(
-            handles, ["-"] * len(entries), loc="lower center", ncols=legend_columns, frameon=False
-        )
-        for text, entry in zip(legend.get_texts(), entries, strict=True):
-            text.set_text("\n".join(entry))  # a legend would hide a name that starts with _
+    figure = Figure()
+    row_heights = [_ABOVE + max(map(plot_height, row)) + _BELOW for row in rows]
+    top = height = sum(row_heights) + _add_legend(figure, panels, width)
+    figure.set_size_inches(width, height)
+    for row, row_height in zip(rows, row_heights, strict=True):
+        for at, panel in enumerate(row):
+            tall = plot_height(panel)
+            x, y = at / columns + left / width, (top - _ABOVE - tall) / height
+            axes = figure.add_axes((x, y, plot_width / width, tall / height))
+            axes.xaxis.set_label_coords(0.5, -0.24 / tall)
+            axes.yaxis.set_label_coords(-0.46 / plot_width, 0.5)
+            _draw_panel(axes, panel)
+        top -= row_height
     return figure
+
+
+def _text_width(labels: Sequence[list[str]]) -> float:
+    return _CHARACTER * max(len(line) for each in labels for line in each)
+
+
+def _add_legend(figure: Figure, panels: Sequence[Panel], width: float) -> float:
+    """One legend for all panels, at the foot. Returns its height."""
+    styles = {line.name: line.style for panel in panels for line in panel.lines}
+    if not styles:
+        return 0.05
+    entries = [*map(_wrapped, styles)]
+    columns = max(min(int(width // (0.55 + _text_width(entries))), len(entries)), 1)
+    handles = [Line2D([], [], **_pen(style)) for style in styles.values()]
+    legend = figure.legend(
+        handles, ["-"] * len(entries), loc="lower center", ncols=columns, frameon=False
+    )
+    for text, entry in zip(legend.get_texts(), entries, strict=True):
+        text.set_text("\n".join(entry))  # given as a label, a name that starts with _ may be hidden
+    return math.ceil(len(entries) / columns) * (0.04 + _TEXT_LINE * max(map(len, entries))) + 0.1
+
+
+def _draw_panel(axes: Axes, panel: Panel) -> None:
+    axes.set_title(panel.title)
+    axes.set_xlabel(panel.x_label, fontsize=7)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+        axis.set_major_formatter(FuncFormatter(_tick_text))
+    (_draw_bars if panel.bars else _draw_lines)(axes, panel)
 
 
 def _tick_text(value: float, _position: int) -> str:
     scale, suffix = (
-        (1e6, "M") if abs(value) >= 1e6 else (1e3, "k") if abs(value) >= 1e4 else (1, "")
+        (1e6, "M") if abs(value) >= 1e6 else (1e3, "k") if abs(value) >= 1e5 else (1, "")
     )
     return f"{value / scale:.6g}{suffix}".replace("-", "\N{MINUS SIGN}")
 
@@ -171,7 +187,7 @@ def _draw_lines(axes: Axes, panel: Panel) -> None:
                 axes.add_collection(LineCollection(list(paths), color=colour, lw=0.35, alpha=0.35))
     # The seeds set the scale: the band of two or three of them can be far wider than they are.
     axes.autoscale_view()
-    axes.set_autoscaley_on(False)
+    axes.set_autoscaley_on(not any(line.seeds.size for line in panel.lines))
     for line in panel.lines:
         _, low, high = line.mean
         axes.fill_between(line.x, low, high, color=line.style.colour, alpha=0.15, linewidth=0)

@@ -37,7 +37,7 @@ def write_report(
         if os.path.lexists(path) and name not in earlier:
             raise InputError(f"{path} was not made by a report. Choose another folder with --out.")
     folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / ".lock"):
+    with FileLock(f"{marker}.lock"):
         # Listed first, so that a report that is killed half way can be run again.
         write_text(marker, "\n".join(sorted({*earlier, *files})) + "\n")
         for name, content in files.items():

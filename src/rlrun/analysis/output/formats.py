@@ -35,7 +35,7 @@ def _is_blank(value: Any) -> bool:
 
 def _number(value: float) -> str:
     if abs(value) >= 1e12 or abs(value) < 1:
-        return f"{value:.3g}"
+        return f"{value:#.3g}" if value else "0"
     return f"{value:,.{1 if abs(value) >= 100 else 2}f}"
 
 
@@ -82,7 +82,7 @@ def _as_markdown(text: str) -> str:
 
 
 def latex(tables: Sequence[Table], notes: Sequence[str]) -> str:
-    lines = [r"% Needs \usepackage{booktabs,adjustbox}."]
+    lines = [r"% Needs \usepackage{booktabs,graphicx}."]
     lines += [f"% Note: {one_line(note)}" for note in notes]
     for table in tables:
         is_text = [column.kind == "text" for column in table.columns]
@@ -93,15 +93,14 @@ def latex(tables: Sequence[Table], notes: Sequence[str]) -> str:
             r"\centering",
             rf"\caption{{{table.title}. {table.caption.translate(_LATEX_SIGNS)}}}",
             rf"\label{{tab:{table.name}}}",
-            r"\begin{adjustbox}{max width=\linewidth}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{''.join('l' if each else 'r' for each in is_text)}}}",
             r"\toprule",
             rf"{header} \\",
             r"\midrule",
             *(rf"{' & '.join(map(_latex_cell, row, is_text))} \\" for row in text_rows(table)),
             r"\bottomrule",
-            r"\end{tabular}",
-            r"\end{adjustbox}",
+            r"\end{tabular}}",
             r"\end{table}",
         ]
     return "\n".join(lines) + "\n"

@@ -126,7 +126,7 @@ def seed_checks(report: Report) -> Table:
 
 def aggregates(report: Report) -> Table:
     across = report.across_tasks
-    scale = "the worst run to 0 and the best to 1"
+    scale = "the worst run at 0 and the best at 1"
     return _table(
         "across-tasks",
         "Across tasks",

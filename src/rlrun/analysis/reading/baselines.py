@@ -17,6 +17,7 @@ UNNAMED_TASK = "task"
 
 _LONG_FORM = "A table needs the columns algo, env, seed and return, or a column for each algorithm."
 _ROW_LABELS = ("", "seed", "run", "index", "unnamed: 0")
+_NOT_ALGORITHMS = (*_ROW_LABELS, "env", "note", "notes", "comment", "comments", "remarks")
 _WHOLE_NUMBER = re.compile(r"-?\d{1,30}(\.0*)?")
 
 
@@ -51,6 +52,8 @@ def _read_long(sheet: Sheet, header: int, env: str | None) -> list[Run]:
         _set_final(run, last.cells[keys.index("return")], returns[kept[-1]])
         if len(kept) < len(order):
             run.remarks.append("rows that repeat others are counted once")
+        if gaps := np.count_nonzero(~np.isfinite(returns[kept[:-1]])):
+            run.remarks.append(f"its curve skips {gaps} of its points, which have no finite return")
         if "step" in keys:
             run.evals = {"step": steps[kept], "return": returns[kept]}
             run.steps = run.budget = int(steps[kept[-1]])
@@ -82,7 +85,7 @@ def _read_wide(sheet: Sheet, env: str | None) -> list[Run]:
     header = [*is_title, False].index(False) if has_columns else 0
     top, rows = sheet.rows[header], sheet.body(header)
     keys, names = column_keys(top), [*map(clean_name, top.cells)]
-    columns = [at for at, key in enumerate(keys) if key not in (*_ROW_LABELS, "env")]
+    columns = [at for at, key in enumerate(keys) if key not in _NOT_ALGORITHMS]
     if "step" in keys or not columns or all(is_number(key) for key in keys):
         raise sheet.error(top, f"the header is not understood. {_LONG_FORM}")
     if len({keys[at] for at in columns}) < len(columns):
@@ -103,8 +106,8 @@ def _read_wide(sheet: Sheet, env: str | None) -> list[Run]:
                 setup = Setup("table", names[column], task)
                 runs.append(Run(setup, seed, f"{sheet.path}, line {row.line}"))
                 _set_final(runs[-1], row.cells[column], value)
-    if not runs:
-        raise InputError(f"{sheet.path} holds no returns.")
+    for name in sorted({names[at] for at in columns} - {run.setup.algo for run in runs}):
+        raise sheet.error(top, f"the column {name} holds no returns.")
     return runs
 
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from rlrun.analysis.collecting import collect
 from rlrun.analysis.reading.baselines import UNNAMED_TASK
-from rlrun.analysis.reading.sheets import Sheet, clean_name, column_keys
+from rlrun.analysis.reading.sheets import MISSING, Sheet, clean_name, column_keys
 from rlrun.analysis.runs import Run, Setup
+from rlrun.base.errors import InputError
 from rlrun.base.experience import Array
 
 MONITOR_FILE = re.compile(r"(.*?)[._-]?monitor\.csv", re.IGNORECASE)
@@ -29,19 +30,27 @@ class Monitor:
 
 
 def is_monitor(sheet: Sheet) -> bool:
+    return "t_start" in sheet.rows[0].cells[0] or _header(sheet) is not None
+
+
+def _header(sheet: Sheet) -> int | None:
     header = sheet.find_header("r")
-    return header is not None and {"r", "l", "t"} <= {*column_keys(sheet.rows[header])}
+    return header if header is not None and {*"rlt"} <= {*column_keys(sheet.rows[header])} else None
 
 
 def read_monitor(sheet: Sheet, env: str | None) -> Monitor:
-    header = sheet.find_header("r") or 0
+    header = _header(sheet)
+    if header is None:
+        raise InputError(f"{sheet.path} lacks a monitor file's columns r, l and t.")
     keys, rows = column_keys(sheet.rows[header]), sheet.body(header)
     columns = [keys.index(key) for key in "rlt"]
     if len(rows) > 1 and not sheet.text.endswith("\n") and not rows[-1].cells[max(columns)]:
         rows.pop()  # the writer was killed in mid-line
     episodes = sheet.numbers(rows, columns)
-    for at in np.flatnonzero(~np.isfinite(episodes).all(axis=1) | (episodes[:, 1] < 0))[:1]:
-        raise sheet.error(rows[at], "an episode needs a finite r, l and t.")
+    has_return = np.array([row.cells[columns[0]].lower() not in MISSING for row in rows])
+    is_whole = has_return & np.isfinite(episodes[:, 1:]).all(axis=1) & (episodes[:, 1] >= 0)
+    for at in np.flatnonzero(~is_whole)[:1]:
+        raise sheet.error(rows[at], "an episode needs a return r, a length l and a time t.")
     for at in np.flatnonzero(np.diff(episodes[:, 2]) < 0)[:1]:
         raise sheet.error(rows[at + 1], "t runs backwards, so this is not one run in its order.")
     found = _ENV_ID.search(sheet.text[:5000])
@@ -65,6 +74,9 @@ def monitor_runs(monitors: Sequence[Monitor], name: str | None) -> list[Run]:
         run = Run(setup, str(path), str(path), steps=int(steps[-1]), budget=int(steps[-1]))
         run.episodes = {"step": steps, "return": returns, "length": lengths}
         run.metrics = {"step": steps, "seconds": seconds}
+        if not np.isfinite(returns).all():
+            run.status = "diverged"
+            run.remarks.append("an episode's return is not finite")
         if len(parts) > 1:
             run.remarks.append(f"{len(parts)} numbered files are read as one run's parallel envs")
         runs.append(run)

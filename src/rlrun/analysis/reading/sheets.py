@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import charset_normalizer
 import numpy as np
+from bs4 import UnicodeDammit
 
 from rlrun.base.errors import InputError
 from rlrun.base.experience import Array
@@ -21,6 +21,7 @@ DecimalMark = Literal["point", "comma"]
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "null", "none", "-"})
 
+_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".npy", ".npz", ".json", ".zip")
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)")
 _MARKS: dict[DecimalMark, tuple[str, str]] = {"point": (".", ", '"), "comma": (",", ". '")}
 _NUMBER = {
@@ -102,12 +103,13 @@ def read_sheet(path: Path, decimal: DecimalMark | None) -> Sheet:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-    decoded = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=0.5
-    ).best()
-    if decoded is None or path.suffix.lower() in (".xlsx", ".xls", ".ods", ".npy", ".npz", ".json"):
+    # A byte-order mark decides, then UTF-8, then what Excel saves in the West. Guessing from
+    # letter frequencies garbles short files.
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+    is_text = not content or (decoded.original_encoding or "").startswith(("utf", "windows-1252"))
+    if not is_text or path.suffix.lower() in _OTHER_FORMATS:
         raise InputError(f"{path} is not a CSV file. Save it as CSV in UTF-8.")
-    text = str(decoded)
+    text = decoded.unicode_markup if content and decoded.unicode_markup else ""
     try:
         delimiter = max("\t;,", key=lambda each: _regularity(text, each))
         rows = _split(text, delimiter if _regularity(text, delimiter) else ",")

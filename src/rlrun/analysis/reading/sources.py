@@ -10,13 +10,11 @@ from rlrun.analysis.reading.baselines import read_table
 from rlrun.analysis.reading.folders import read_configuration
 from rlrun.analysis.reading.monitors import MONITOR_FILE, is_monitor, monitor_runs, read_monitor
 from rlrun.analysis.reading.sheets import DecimalMark, clean_name, read_sheet
-from rlrun.analysis.runs import Run, listing
+from rlrun.analysis.runs import FULL_BUDGET, Run, listing
 from rlrun.base.errors import InputError
 from rlrun.store.configuration import find_configurations
 
 REPORT_MARKER = ".rlrun-report"
-
-_SHORTFALL_ALLOWED = 0.02  # logs end with the last whole episode, a little before the budget
 
 
 class Sources:
@@ -112,7 +110,7 @@ def _mark_short_runs(imported: list[Run]) -> None:
             if run.steps is None:
                 continue
             run.budget = longest
-            is_short = longest - run.steps > max(_SHORTFALL_ALLOWED * longest, episode)
+            is_short = run.steps < min(FULL_BUDGET * longest, longest - episode)
             if is_short and run.status == "finished":
                 run.status, run.final = "cut short", None
                 run.remarks.append(f"ends at step {run.steps:,} of {longest:,}")

@@ -23,7 +23,7 @@ function unpack(base64) {
 function numberText(value, digits = 4) {
   if (!Number.isFinite(value)) return "";
   const size = Math.abs(value);
-  const [unit, suffix] = size >= 1e6 ? [1e6, "M"] : size >= 1e4 ? [1e3, "k"] : [1, ""];
+  const [unit, suffix] = size >= 1e6 ? [1e6, "M"] : size >= 1e5 ? [1e3, "k"] : [1, ""];
   return Number((value / unit).toPrecision(digits)) + suffix;
 }
 
@@ -100,7 +100,8 @@ function drawLines(parent, panel, { axis = "x", bands = true, seeds = false }, r
   const [left, height] = [64, 280];
   const x = makeScale([[0], ...lines.map((line) => line.x)], left, WIDTH - 20, 0);
   // The seeds set the scale: the band of two or three of them can be far wider than they are.
-  const y = makeScale(lines.flatMap((line) => [line.mean, ...line.seeds]), height, 6, 0.04);
+  const reach = (line) => [line.mean, ...(line.seeds.length ? line.seeds : [line.low, line.high])];
+  const y = makeScale(lines.flatMap(reach), height, 6, 0.04);
   const xLabel = axis === "x" ? panel.x_label : "wall time of the stack (seconds)";
   const svg = addFrame(parent, panel, height, x, xLabel);
   for (const tick of y.ticks) {
