@@ -1,3 +1,3 @@
 # Classic control, discrete: swing up two links
 id: Acrobot-v1
-budget: 300k
+budget: 200k

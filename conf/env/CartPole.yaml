@@ -1,3 +1,3 @@
 # Classic control, discrete: balance a pole
 id: CartPole-v1
-budget: 300k
+budget: 200k

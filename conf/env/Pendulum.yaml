@@ -1,3 +1,3 @@
 # Classic control, continuous: swing up and hold
 id: Pendulum-v1
-budget: 300k
+budget: 100k

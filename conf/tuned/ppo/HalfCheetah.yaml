@@ -1,4 +1,5 @@
 # @package _global_
+# Tianshou's settings.
 algo:
   num_envs: 64
   rollout_steps: 32

@@ -1,2 +1,3 @@
 # @package _global_
-steps: 20k
+algo:
+  gamma: 0.9

@@ -1,0 +1,4 @@
+# @package _global_
+algo:
+  loss: squared
+  final_epsilon: 0.1

@@ -1,0 +1,7 @@
+# @package _global_
+algo:
+  num_envs: 16
+  rollout_steps: 16
+  epochs: 4
+  gae_lambda: 0.98
+  anneal_lr: false

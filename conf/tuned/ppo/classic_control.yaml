@@ -1,0 +1,4 @@
+# @package _global_
+algo:
+  num_envs: 8
+  rollout_steps: 256

@@ -1,0 +1,8 @@
+# @package _global_
+algo:
+  batch_size: 64
+  update_period: 4
+  policy:
+    hidden: [64, 64]
+  value:
+    hidden: [64, 64]

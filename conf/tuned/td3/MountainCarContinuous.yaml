@@ -1,0 +1,5 @@
+# @package _global_
+# Only correlated noise builds up the swing that reaches the goal.
+algo:
+  noise: ou
+  noise_std: 0.5

@@ -1,0 +1,4 @@
+# @package _global_
+# A short horizon rewards a single stroke.
+algo:
+  gamma: 0.9999
