@@ -11,7 +11,7 @@ from scipy import stats
 
 from rlrun.analysis.stats.intervals import ALPHA, Estimate, iqm_interval, mean_interval
 from rlrun.analysis.stats.resampling import percentile_bootstrap
-from rlrun.analysis.stats.significance import holm, welch
+from rlrun.analysis.stats.significance import guarded_p, holm, welch
 from rlrun.analysis.stats.stratified import TaskScores, probability_of_improvement
 from rlrun.base.experience import Array
 
@@ -45,11 +45,13 @@ def one_task(draw: Draw, seeds: int, trials: int) -> dict[str, float]:
     pairs = [(a, b), (a, c), (a, d), (b, c), (b, d), (c, d)]
     adjusted = holm(np.stack([welch(*pair)[1] for pair in pairs], axis=-1))
     shifted, shifted_p = welch(a + TRUE_GAP, b)
+    ten = draw(generator, (trials, 10))
     few = slice(trials // 10)
     return {
         "False verdicts": np.mean(p < ALPHA),
         "Any false, 4 groups": float(np.mean((adjusted < ALPHA).any(axis=-1))),
         "False, unequal spread": np.mean(welch(a, 3 * b)[1] < ALPHA),
+        "False, against 10 seeds": np.mean(guarded_p(a, ten, welch(a, ten)[1]) < ALPHA),
         "Gap of 1.33 found": np.mean((shifted_p < ALPHA) & (shifted.value > 0)),
         "Mean covered": covers(mean_interval(a), 0),
         "IQM covered": covers(iqm_interval(a), true_iqm),

@@ -62,6 +62,7 @@ def test_every_spelling_gives_the_same_scores(tmp_path, content):
         (LONG.replace("return", "reward"), "line 1: there is no column return"),
         (LONG.replace("-3.25", "#DIV/0!"), "line 3: '#DIV/0!' is not a number"),
         (LONG.replace("1200.5", "1200,5"), "line 2: there are more cells"),
+        (LONG.replace("1200.5", "1e300"), "too large to test"),
         (LONG.replace(",1,", ",0,"), "line 3: a duplicate of the seed on line 2"),
         (LONG.replace("Café", "CAFÉ", 1), "is almost"),
         (LONG + "Total,,,1197.25\n", "line 4: the seed is empty"),
@@ -133,6 +134,9 @@ def test_a_table_is_not_pooled_with_runs_of_the_same_name(tmp_path):
     table = write_table(tmp_path / "t.csv", {"ppo": [5, 6]})
     assert list(by_name(tmp_path, table)) == ["ppo", "ppo (table)"]
     assert list(by_name(tmp_path, f"theirs={table}")) == ["ppo", "theirs"]
+    (tmp_path / "other").mkdir()
+    elsewhere = write_table(tmp_path / "other" / "t.csv", {"ppo": [5, 6]}, env="Ant-v5")
+    assert report(tmp_path, elsewhere)["across_tasks"] is None
     assert f"Not read: {table}" in report(tmp_path)["notes"][0]
 
 
@@ -159,7 +163,7 @@ def test_a_setting_in_a_monitors_path_is_no_seed(tmp_path):
 
 
 def test_numbered_monitor_files_are_one_runs_envs_in_the_order_of_time(tmp_path):
-    saved(tmp_path, monitor([1, 3], "null"), "0.monitor.csv")
+    saved(tmp_path, monitor([1, 3], "null") + "9,100,0.", "0.monitor.csv")
     saved(tmp_path, monitor([2, 4], "null", start=0.5) + "9,10", "1.monitor.csv")
     (run,) = Sources(env="Hop").read([f"SB3={tmp_path}"])
     assert (run.setup.algo, run.setup.env) == ("SB3", "Hop")

@@ -81,7 +81,7 @@ def test_names_stay_text_in_latex(study):
     source = (study / "report" / "tables.tex").read_text(encoding="utf-8")
     assert (
         r"\_a\textbar{}{*}b{*} \$\textbackslash{}frac\$ 5\% \& \#\{c\}"
-        r"\textasciitilde{}\textasciicircum{} {[}d{]}(e) {-}{-}é & $3$"
+        r"\textasciitilde{}\textasciicircum{} {[}d{]}(e) -{}-é & $3$"
     ) in source
 
 

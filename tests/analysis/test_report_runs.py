@@ -40,6 +40,14 @@ def test_the_correction_covers_the_whole_report(tmp_path):
         assert pair["seeds_needed"] > 4
 
 
+def test_a_few_close_seeds_borrow_no_freedom_from_a_large_group(tmp_path):
+    # t is 2.6: enough for Welch's 9 degrees of freedom, but not for the guard's 2.4.
+    table = write_table(tmp_path / "t.csv", {"few": [6.9, 7, 7.1], "many": range(10)})
+    (pair,) = report(table)["comparisons"]
+    assert pair["p_adjusted"] < 0.05 and pair["verdict"] == "undecided"
+    assert "unequal size" in pair["text"]
+
+
 def test_one_seed_gets_no_interval_and_no_verdict(tmp_path):
     write_group(tmp_path, [1000.0])
     write_group(tmp_path, HIGH, algo="sac")
@@ -54,6 +62,19 @@ def test_names_hold_only_the_settings_that_differ(tmp_path):
     assert list(by_name(tmp_path)) == ["reward_norm=none", "reward_norm=return"]
     write_group(tmp_path, LOW, algo="sac", lr=0.5)
     assert list(by_name(tmp_path)) == ["ppo reward_norm=none", "ppo reward_norm=return", "sac"]
+
+
+def test_where_much_differs_a_name_holds_what_is_unusual(tmp_path):
+    usual = dict.fromkeys("abcde", 0)
+    for change in ({}, *({key: 1} for key in usual)):
+        write_group(tmp_path, LOW, obs_norm=usual | change)
+    assert list(by_name(tmp_path)) == [*(f"obs_norm.{key}=1" for key in usual), "ppo"]
+
+
+def test_a_swept_setting_is_named_on_every_task(tmp_path):
+    for env, lr in (("A-v0", 0.1), ("A-v0", 0.2), ("B-v0", 0.1)):
+        write_group(tmp_path, LOW, env=env, lr=lr)
+    assert [each["name"] for each in report(tmp_path)["groups"]] == ["lr=0.1", "lr=0.2", "lr=0.1"]
 
 
 def test_unequal_lengths_a_crash_a_duplicate_and_another_env_version(tmp_path):
@@ -138,6 +159,13 @@ def test_inexact_damaged_and_unevaluated_runs_are_named(tmp_path):
     assert "evaluated under 2 different settings" in notes
 
 
+@pytest.mark.parametrize("algo", ["3", "&itself {name: ppo, more: *itself}"])
+def test_damaged_settings_are_refused(tmp_path, algo):
+    path = write_group(tmp_path, LOW).path / "config.yaml"
+    path.write_text(f"seeds: [0]\nenv: {{id: A-v0}}\nalgo: {algo}")
+    assert "config.yaml cannot be read" in refusal(tmp_path)
+
+
 def test_diverged_seeds_alone_do_not_score_a_group_with_no_evaluation(tmp_path):
     write_group(tmp_path, [{"score": None}, diverged(0), diverged(1)])
     assert by_name(tmp_path)["ppo"]["n"] == 0
@@ -218,6 +246,16 @@ def test_across_tasks(tmp_path):
     assert report(runs, "--normalize", ranges)["across_tasks"]["groups"][1]["iqm"] == approx(0.4)
     ranges.write_text("env,low,high\nA,0,200\n")
     assert "no row for B-v0" in refusal(runs, "--normalize", ranges)
+
+
+def test_a_rival_with_another_budget_does_not_split_a_method_across_tasks(tmp_path):
+    for env in ("A-v0", "B-v0"):
+        write_group(tmp_path, LOW, env=env)
+    write_group(tmp_path, HIGH, env="B-v0", algo="sac", steps=800)
+    data = report(tmp_path, "--baseline", "ppo")
+    assert [each["name"] for each in data["groups"]] == ["ppo", "ppo steps=400", "sac steps=800"]
+    assert [(each["name"], each["runs"]) for each in data["across_tasks"]["groups"]] == [("ppo", 8)]
+    assert data["comparisons"][0]["b"] == "ppo steps=400"
 
 
 def test_load_gives_tidy_frames(tmp_path):

@@ -9,7 +9,7 @@ from rlrun.analysis.runs import Series
 from rlrun.analysis.scores import mean_height, steps_to_reach
 from rlrun.analysis.stats.intervals import iqm_interval, mean_interval
 from rlrun.analysis.stats.resampling import percentile_bootstrap, power_under_lift, split_in_halves
-from rlrun.analysis.stats.significance import hedges_g, holm, seeds_needed, welch, wins
+from rlrun.analysis.stats.significance import guarded_p, hedges_g, holm, seeds_needed, welch, wins
 from rlrun.analysis.stats.stratified import TaskScores, probability_of_improvement
 
 
@@ -116,6 +116,14 @@ def test_error_rates_on_normal_scores(seeds):
         assert 0.93 <= coverage(estimate) <= 0.97
     assert coverage(percentile_bootstrap(a[:2000], b[:2000], 500)) < 0.93
     assert (np.mean(welch(a + 1.33, b)[1] < 0.05) >= 0.75) == (seeds == 10)
+
+
+@pytest.mark.parametrize("seeds", [3, 4])
+@pytest.mark.parametrize("spread", [0.3, 1, 3])
+def test_verdicts_hold_between_groups_of_unequal_size(seeds, spread):
+    draws = np.random.default_rng(seeds).standard_normal((40_000, seeds + 10))
+    a, b = spread * draws[:, :seeds], draws[:, seeds:]
+    assert np.mean(guarded_p(a, b, welch(a, b)[1]) < 0.05) <= 0.06
 
 
 def test_aggregates_worked_by_hand():

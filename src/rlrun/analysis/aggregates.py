@@ -48,9 +48,9 @@ class AcrossTasks:
 def aggregate(
     groups: Sequence[Scored], given: Ranges | None, baseline: str | None, lower_is_better: bool
 ) -> AcrossTasks | None:
-    """A method is a group name. Methods are only ever compared on the same tasks."""
+    """Methods are only ever compared on the same tasks."""
     groups = [each for each in groups if each.scores.size]
-    cells = {(each.group.name, each.group.env): each.scores for each in groups}
+    cells = {(each.group.method, each.group.env): each.scores for each in groups}
     tasks_of = {
         name: {env for _, env in keys} for name, keys in collect(cells, lambda key: key[0]).items()
     }
@@ -89,7 +89,11 @@ def aggregate(
         levels,
         aggregates,
         [Improvement(a, b, probability_of_improvement(methods[a], methods[b])) for a, b in pairs],
-        [e.group.title for e in groups if e.group.name not in methods or e.group.env not in ranges],
+        [
+            e.group.title
+            for e in groups
+            if e.group.method not in methods or e.group.env not in ranges
+        ],
     )
 
 

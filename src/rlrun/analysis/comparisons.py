@@ -16,6 +16,7 @@ from rlrun.analysis.stats.intervals import ALPHA, Estimate
 from rlrun.analysis.stats.resampling import percentile_bootstrap
 from rlrun.analysis.stats.significance import (
     MOST_SEEDS,
+    guarded_p,
     hedges_g,
     holm,
     kolmogorov_smirnov,
@@ -60,10 +61,14 @@ class Comparison:
             text += ": a verdict needs at least 2 scored seeds in each group"
         elif self.is_cut_off:
             text += ": the budgets differ, and not every seed reached the threshold"
+        elif self.difference.value == 0:
+            text += ": the means are equal, and no number of seeds finds a gap of 0"
         elif self.verdict == "undecided" and self.seeds_needed:
             text += f": a gap of this size needs about {self.seeds_needed:,} seeds each"
         elif self.verdict == "undecided":
             text += f": a gap of this size needs over {MOST_SEEDS:,} seeds each"
+        if self.verdict == "undecided" and self.p_adjusted < ALPHA and not self.is_cut_off:
+            text += "; p runs too low between groups of unequal size"
         if self.verdict_without_diverged != self.verdict:
             text += f"; without the diverged seeds, {self._outcome(self.verdict_without_diverged)}"
         return text
@@ -73,11 +78,11 @@ class Comparison:
         return "undecided" if verdict == "undecided" else f"{winner.group.name} is better"
 
 
-def find_baselines(groups: Sequence[Group], wanted: str | None) -> dict[str, str]:
-    """The baseline's name on each task that has it. `wanted` is a name, or conditions."""
+def find_baselines(groups: Sequence[Group], wanted: str | None) -> dict[str, Group]:
+    """The baseline on each task that has it. `wanted` is a name, or conditions."""
     if wanted is None:
         return {}
-    found = [each for each in groups if each.name == wanted]
+    found = [each for each in groups if wanted in (each.name, each.method)]
     if not found:
         words = [word if "=" in word else f"algo={word}" for word in wanted.split()]
         try:
@@ -95,7 +100,7 @@ def find_baselines(groups: Sequence[Group], wanted: str | None) -> dict[str, str
         if len(rivals) > 1:
             fitting = listing(each.name for each in rivals)
             raise InputError(f"the baseline '{wanted}' fits several groups on {env}: {fitting}.")
-    return {each.env: each.name for each in found}
+    return {each.env: each for each in found}
 
 
 def choose_pairs(
@@ -113,14 +118,15 @@ def choose_pairs(
 
 
 def compare(
-    groups: Sequence[Scored], baselines: dict[str, str], lower_is_better: bool
+    groups: Sequence[Scored], baselines: dict[str, Group], lower_is_better: bool
 ) -> list[Comparison]:
     """One correction covers the whole report: the chance of any false verdict in it is 5%."""
     comparisons, family = [], 0
     for env, rivals in collect(groups, lambda each: each.group.env).items():
         by_name = {each.group.name: each for each in rivals if each.scores.size}
         means = {name: float(each.scores.mean()) for name, each in by_name.items()}
-        pairs, tests = choose_pairs(means, baselines.get(env), lower_is_better)
+        baseline = baselines[env].name if env in baselines else None
+        pairs, tests = choose_pairs(means, baseline, lower_is_better)
         found = [Comparison(by_name[a], by_name[b]) for a, b in pairs]
         comparisons += found
         if len(pairs) == tests:
@@ -155,13 +161,15 @@ def _decide(
         for a, b in samples
     ]
     raw = np.array([p for _, p in tests], float)
-    adjusted = raw.copy()
-    adjusted[~np.isnan(raw)] = holm(raw[~np.isnan(raw)], family)
+    tested = [at for at, p in enumerate(raw) if not math.isnan(p)]
+    adjusted, guarded = raw.copy(), raw.copy()
+    adjusted[tested] = holm(raw[tested], family)
+    guarded[tested] = holm(np.array([guarded_p(*samples[at], raw[at]) for at in tested]), family)
     outcomes = []
-    for (difference, p), p_adjusted in zip(tests, adjusted.tolist(), strict=True):
+    for (difference, p), p_adjusted, p_guarded in zip(tests, adjusted, guarded, strict=True):
         ahead: Verdict = "a" if (difference.value > 0) != lower_is_better else "b"
-        verdict = ahead if p_adjusted < ALPHA else "undecided"
-        outcomes.append((difference, float(p), p_adjusted, verdict))
+        verdict = ahead if p_guarded < ALPHA else "undecided"
+        outcomes.append((difference, float(p), float(p_adjusted), verdict))
     return outcomes
 
 

@@ -11,8 +11,8 @@ from rlrun.analysis.runs import Group, Run
 def group_runs(runs: Sequence[Run]) -> list[Group]:
     """Sorted by task, name and seed, so that the order of the paths changes no number."""
     alike = [*map(_one_for_each_seed, collect(runs, lambda run: run.setup.key()).values())]
-    names = name_setups([each[0].setup for each in alike])
-    groups = [Group(name, each) for name, each in zip(names, alike, strict=True)]
+    setups = [each[0].setup for each in alike]
+    groups = map(Group, name_setups(setups), name_setups(setups, across_tasks=True), alike)
     return sorted(groups, key=lambda group: (_natural(group.env), _natural(group.name), group.name))
 
 

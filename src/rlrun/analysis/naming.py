@@ -9,6 +9,8 @@ from rlrun.analysis.collecting import collect
 from rlrun.analysis.runs import Setup
 from rlrun.store.configuration import short_hash
 
+_MOST_KEYS = 4
+
 
 def short_key(key: str) -> str:
     return key.removeprefix("algo.").removeprefix("env.kwargs.").removeprefix("env.")
@@ -37,37 +39,53 @@ def edited_modules(setups: Iterable[Setup]) -> list[str]:
     return sorted(name for name, count in Counter(name for name, _ in codes).items() if count > 1)
 
 
-def name_setups(setups: Sequence[Setup]) -> list[str]:
-    """Names are unique within a task, and the same from task to task where they can be."""
+def name_setups(setups: Sequence[Setup], across_tasks: bool = False) -> list[str]:
+    """Names are unique within a task. Those `across_tasks` do not depend on other algorithms."""
     own = [each for each in setups if each.identity]
-    # A setting that is only tuned from task to task is left out, or no name would span tasks.
-    keys_by_algo: dict[str, set[str]] = {}
-    extras: dict[tuple[str, str], set[str]] = {}
-    for (env, algo), siblings in collect(own, lambda each: (each.env, each.algo)).items():
-        settings = _telling_keys([each.settings for each in siblings])
-        keys_by_algo.setdefault(algo, set()).update(settings)
-        everything = _telling_keys([each.facts() for each in siblings])
-        extras[env, algo] = {*everything, *(["code"] if edited_modules(siblings) else [])}
+    families = collect(own, lambda each: (each.env, each.algo))
+    # What is varied on one task is named on all. What is only tuned for each task is named on none.
+    swept: dict[str, set[str]] = {}
+    for (_, algo), siblings in families.items():
+        swept.setdefault(algo, set()).update(_telling_keys([each.settings for each in siblings]))
     # An algorithm's name stands for its own settings, but not for its budget or its task's.
     task_keys = {
         env: {
             key
             for key in differing_keys([each.settings for each in rivals])
-            if key == "steps" or key.startswith("env.")
+            if not across_tasks and (key == "steps" or key.startswith("env."))
         }
         for env, rivals in collect(own, lambda each: each.env).items()
     }
     show_algo = len({each.algo for each in setups}) > 1 or len(own) < len(setups)
+    names = {}
+    for (env, algo), siblings in families.items():
+        elsewhere = swept[algo] if len(swept[algo]) <= _MOST_KEYS else set()
+        for setup, parts in zip(
+            siblings, _parts(siblings, task_keys[env] | elsewhere), strict=True
+        ):
+            names[setup.key()] = " ".join([algo, *parts] if show_algo or not parts else parts)
+    return _made_unique(setups, [names.get(each.key(), each.algo) for each in setups])
 
-    def name(setup: Setup) -> str:
-        if not setup.identity:
-            return setup.algo
-        keys = keys_by_algo[setup.algo] | extras[setup.env, setup.algo] | task_keys[setup.env]
-        facts = setup.facts() | {"code": short_hash(setup.identity.code)[:6]}
-        parts = [f"{short_key(key)}={value_text(facts[key])}" for key in facts if key in keys]
-        return " ".join([setup.algo, *parts] if show_algo or not parts else parts)
 
-    return _made_unique(setups, [*map(name, setups)])
+def _parts(siblings: Sequence[Setup], always: set[str]) -> list[list[str]]:
+    """KEY=VALUE for what differs. Where much does, the commonest value of each goes unsaid."""
+    facts = [each.facts() for each in siblings]
+    if edited_modules(siblings):
+        facts = [each.facts() | {"code": code_hash(each)} for each in siblings]
+    telling = _telling_keys(facts)
+    keys = always | {*telling}
+    pairs = [[(key, value_text(each[key])) for key in each if key in keys] for each in facts]
+    usual = set()
+    for key in telling if len(telling) > _MOST_KEYS else []:
+        counts = Counter(pair for each in pairs for pair in each if pair[0] == key)
+        commonest, *others = counts.most_common(2)
+        if others and commonest[1] > others[0][1]:
+            usual.add(commonest[0])
+    return [[f"{short_key(k)}={v}" for k, v in each if (k, v) not in usual] for each in pairs]
+
+
+def code_hash(setup: Setup) -> str:
+    return short_hash(setup.identity.code)[:6] if setup.identity else ""
 
 
 def _telling_keys(facts: Sequence[dict[str, Any]]) -> list[str]:
@@ -81,12 +99,14 @@ def _telling_keys(facts: Sequence[dict[str, Any]]) -> list[str]:
 
 
 def _made_unique(setups: Sequence[Setup], names: list[str]) -> list[str]:
-    alike = collect(range(len(names)), lambda at: (setups[at].env, names[at]))
-    for indices in (each for each in alike.values() if len(each) > 1):
-        origins = Counter(setups[at].origin for at in indices)
-        for at in indices:
-            if setups[at].origin != "rlrun":
-                names[at] += f" ({setups[at].origin})"
-            elif origins["rlrun"] > 1:
-                names[at] += f" ({short_hash(setups[at].key())[:6]})"
-    return names
+    """Another codebase's ppo is not rlrun's, not even on another task."""
+    origins = Counter(name for name, _ in {*zip(names, (e.origin for e in setups), strict=True)})
+    names = [
+        f"{name} ({setup.origin})" if origins[name] > 1 and setup.origin != "rlrun" else name
+        for name, setup in zip(names, setups, strict=True)
+    ]
+    counts = Counter((setup.env, name) for setup, name in zip(setups, names, strict=True))
+    return [
+        f"{name} ({short_hash(setup.key())[:6]})" if counts[setup.env, name] > 1 else name
+        for name, setup in zip(names, setups, strict=True)
+    ]

@@ -9,7 +9,7 @@ from rlrun.analysis.collecting import collect
 from rlrun.analysis.comparisons import MOST_GROUPS_IN_ALL_PAIRS
 from rlrun.analysis.filters import unversioned
 from rlrun.analysis.naming import differing_keys, edited_modules
-from rlrun.analysis.runs import FULL_BUDGET, Run, listing, seeds_text
+from rlrun.analysis.runs import FULL_BUDGET, Group, Run, listing, seeds_text
 from rlrun.analysis.scores import Scored, Scoring
 
 _MOST_REMARKS = 10  # for a group; the page lists every run's
@@ -69,14 +69,14 @@ def _fate(run: Run, is_left_out: bool, scored: Scored, scoring: Scoring) -> str 
     return "diverged; scored as a random policy"
 
 
-def about_tasks(groups: Sequence[Scored], baselines: dict[str, str], kind: str) -> Iterator[str]:
+def about_tasks(groups: Sequence[Scored], baselines: dict[str, Group], kind: str) -> Iterator[str]:
     by_task = collect(groups, lambda each: each.group.env)
     for versions in collect(by_task, lambda env: unversioned(env).casefold()).values():
         if len(versions) > 1:
             yield f"{listing(versions)} are separate tasks: neither pooled nor compared."
     for env, rivals in by_task.items():
         scored = [each.group.name for each in rivals if each.scores.size]
-        has_baseline = baselines.get(env) in scored
+        has_baseline = env in baselines and baselines[env].name in scored
         if baselines and not has_baseline and len(scored) > 1:
             yield f"The baseline has no score on {env}, so the groups there meet each other."
         if not has_baseline and len(scored) > MOST_GROUPS_IN_ALL_PAIRS:
@@ -123,10 +123,10 @@ def about_aggregates(across: AcrossTasks | None, groups: Sequence[Scored]) -> It
         return
     if across.left_out:
         yield f"Left out across tasks, as not run on the same ones: {listing(across.left_out)}."
-    by_name = collect((each.group for each in groups), lambda group: group.name)
+    by_method = collect((each.group for each in groups), lambda group: group.method)
     for method in across.methods:
         settings = [
-            each.setup.settings for each in by_name[method.name] if each.env in across.ranges
+            each.setup.settings for each in by_method[method.name] if each.env in across.ranges
         ]
         if keys := differing_keys(settings):
             yield f"From task to task, {method.name} differs in {listing(keys)}."

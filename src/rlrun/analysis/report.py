@@ -46,7 +46,7 @@ def build_report(runs: Sequence[Run], options: Options, remarks: Sequence[str] =
     scoring, groups = options.scoring, group_runs(kept)
     baselines = find_baselines(groups, options.baseline)
     scored = score_groups(groups, scoring)
-    baseline = next(iter(baselines.values()), None)
+    baseline = next((each.method for each in baselines.values()), None)
     across_tasks = aggregate(scored, options.ranges, baseline, scoring.lower_is_better)
     filtered = f"--where leaves out {len(runs) - len(kept)} of {len(runs)} runs."
     return Report(

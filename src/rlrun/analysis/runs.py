@@ -86,6 +86,7 @@ class Run:
 @dataclass
 class Group:
     name: str
+    method: str  # the name that it shares with its like on other tasks
     runs: list[Run]
 
     @property

@@ -13,6 +13,7 @@ from rlrun.base.errors import InputError
 from rlrun.base.experience import Array
 
 _EARLY_EPISODES = 10
+_LARGEST_SCORE = 1e100  # its square must not overflow
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Scoring:
             "final": "return of the final evaluation",
             "last": f"return of the last {self.episodes} training episodes",
             "auc": "mean height of the learning curve",
-            "threshold": "steps to the threshold",
+            "threshold": "number of steps to the threshold",
             "best": "return of each seed's best evaluation",
             "peak": "return at the best point of the mean curve",
         }[self.kind]
@@ -97,6 +98,8 @@ def _score_group(group: Group, scoring: Scoring, stand_in: float | None) -> Scor
         if score == np.inf:
             score = run.budget
             scored.censored.append(run)
+        if score is not None and abs(score) > _LARGEST_SCORE:
+            raise InputError(f"{run.source} has a score of {score:g}, which is too large to test.")
         scored.by_run[at] = np.nan if score is None else score
     finished = [run.status == "finished" for run in group.runs]
     if any(finished) and np.isnan(scored.by_run[finished]).all():

@@ -63,7 +63,7 @@ class Charts:
 
 
 def make_charts(report: Report) -> Charts:
-    names = dict.fromkeys(each.group.name for each in report.summaries)
+    names = dict.fromkeys(each.group.method for each in report.summaries)
     styles = {
         name: Style(COLOURS[at % len(COLOURS)], DASHES[at // len(COLOURS) % len(DASHES)])
         for at, name in enumerate(names)
@@ -89,7 +89,7 @@ def _curves(report: Report, styles: dict[str, Style]) -> dict[str, list[Panel]]:
             panels.setdefault(quantity, {}).setdefault(env, empty).lines.append(
                 Line(
                     one_line(name),
-                    styles[name],
+                    styles[scored.group.method],
                     curve.steps,
                     curve.mean,
                     curve.seeds,
@@ -105,7 +105,7 @@ def _scores(report: Report, styles: dict[str, Style]) -> list[Panel]:
         _bars(
             env,
             report.options.scoring.label,
-            [Bar(e.group.name, styles[e.group.name], e.mean, e.scored.scores) for e in summaries],
+            [Bar(e.group.name, styles[e.group.method], e.mean, e.scored.scores) for e in summaries],
         )
         for env, summaries in collect(scored, lambda each: each.group.env).items()
     ]

@@ -1,6 +1,7 @@
 """Charts as PDF and PNG, at the width of a paper's text."""
 
 import dataclasses
+import functools
 import io
 import logging
 import math
@@ -13,6 +14,7 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -29,7 +31,7 @@ MOST_GROUPS = len(COLOURS) * len(DASHES)
 _WIDTH, _NARROWEST_PLOT, _BAR_HEIGHT = 6.75, 1.45, 0.19
 _CHARACTER, _TEXT_LINE = 0.064, 0.13
 _ABOVE, _BELOW, _LEFT, _RIGHT = 0.26, 0.42, 0.6, 0.16
-_LONGEST_LABEL = 52
+_LONGEST_LABEL = 44
 _MOST_SEEDS_DRAWN = 40  # in a panel; more would hide the means
 _STYLE: Any = {
     "font.size": 7.5,
@@ -51,7 +53,8 @@ def draw_figures(charts: Charts, metrics: Sequence[str]) -> tuple[dict[str, byte
     """The files by name, and notes on what did not fit in them."""
     figures = _choose(charts, metrics)
     files, notes = {}, []
-    logging.getLogger("fontTools").setLevel(logging.ERROR)
+    for chatty in ("fontTools", "matplotlib"):
+        logging.getLogger(chatty).setLevel(logging.ERROR)
     with mpl.rc_context(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         mpl.rcdefaults()  # the user's own style must not change the output
@@ -101,8 +104,10 @@ def _first_groups(panel: Panel) -> Panel:
     )
 
 
-def _wrapped(text: str, width: int = _LONGEST_LABEL) -> list[str]:
-    return textwrap.wrap(text, width, max_lines=4, placeholder=" \N{HORIZONTAL ELLIPSIS}") or [""]
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(
+        text, _LONGEST_LABEL, max_lines=6, placeholder=" \N{HORIZONTAL ELLIPSIS}"
+    ) or [""]
 
 
 def _draw(panels: Sequence[Panel]) -> Figure:
@@ -151,7 +156,7 @@ def _add_legend(figure: Figure, panels: Sequence[Panel], width: float) -> float:
     )
     for text, entry in zip(legend.get_texts(), entries, strict=True):
         text.set_text("\n".join(entry))  # given as a label, a name that starts with _ may be hidden
-    return math.ceil(len(entries) / columns) * (0.04 + _TEXT_LINE * max(map(len, entries))) + 0.1
+    return legend.get_window_extent().height / figure.dpi + 0.1
 
 
 def _draw_panel(axes: Axes, panel: Panel) -> None:
@@ -159,14 +164,13 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
     axes.set_xlabel(panel.x_label, fontsize=7)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-        axis.set_major_formatter(FuncFormatter(_tick_text))
+        axis.set_major_formatter(FuncFormatter(functools.partial(_tick_text, axis)))
     (_draw_bars if panel.bars else _draw_lines)(axes, panel)
 
 
-def _tick_text(value: float, _position: int) -> str:
-    scale, suffix = (
-        (1e6, "M") if abs(value) >= 1e6 else (1e3, "k") if abs(value) >= 1e5 else (1, "")
-    )
+def _tick_text(axis: Axis, value: float, _position: int) -> str:
+    in_thousands = abs(value) >= 1e3 and np.abs(axis.get_view_interval()).max() >= 1e4
+    scale, suffix = (1e6, "M") if abs(value) >= 1e6 else (1e3, "k") if in_thousands else (1, "")
     return f"{value / scale:.6g}{suffix}".replace("-", "\N{MINUS SIGN}")
 
 

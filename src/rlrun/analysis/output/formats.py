@@ -12,7 +12,7 @@ from rlrun.analysis.output.tables import Kind, Table
 _MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)")
 _LATEX_SIGNS = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
-    | {sign: f"{{{sign}}}" for sign in "[]*-`"}  # else an option of \\, a dash or a ligature
+    | {sign: f"{{{sign}}}" for sign in "[]*`"}  # else an option of \\, or a ligature
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
@@ -84,17 +84,21 @@ def _as_markdown(text: str) -> str:
 def latex(tables: Sequence[Table], notes: Sequence[str]) -> str:
     lines = [r"% Needs \usepackage{booktabs,graphicx}."]
     lines += [f"% Note: {one_line(note)}" for note in notes]
-    for table in tables:
+    for table in map(_narrowed, tables):
         is_text = [column.kind == "text" for column in table.columns]
-        header = " & ".join(column.title.translate(_LATEX_SIGNS) for column in table.columns)
+        layout = "".join(
+            "p{11em}" if column.key == "verdict" else "l" if column.kind == "text" else "r"
+            for column in table.columns
+        )
+        header = " & ".join(_as_latex(column.title) for column in table.columns)
         lines += [
             "",
             r"\begin{table}",
-            r"\centering",
-            rf"\caption{{{table.title}. {table.caption.translate(_LATEX_SIGNS)}}}",
+            r"\centering\setlength{\tabcolsep}{4pt}\setlength{\belowcaptionskip}{4pt}",
+            rf"\caption{{{table.title}. {_as_latex(table.caption)}}}",
             rf"\label{{tab:{table.name}}}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{''.join('l' if each else 'r' for each in is_text)}}}",
+            rf"\begin{{tabular}}{{{layout}}}",
             r"\toprule",
             rf"{header} \\",
             r"\midrule",
@@ -106,9 +110,23 @@ def latex(tables: Sequence[Table], notes: Sequence[str]) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _narrowed(table: Table) -> Table:
+    """A page has no room for the columns that say least."""
+    unused = [
+        column.key
+        for at, column in enumerate(table.columns)
+        if column.key in ("failed", "unfinished") and not any(row[at] for row in table.rows)
+    ]
+    return table.without("min", "max", *unused)
+
+
+def _as_latex(text: str) -> str:
+    return re.sub(r"-(?=-)", "-{}", text.translate(_LATEX_SIGNS))  # two hyphens make a dash
+
+
 def _latex_cell(cell: str, is_text: bool) -> str:
     if is_text:
-        return cell.translate(_LATEX_SIGNS)
+        return _as_latex(cell)
     powers = re.sub(r"e\+?(-?)0*(\d+)", r"\\times10^{\1\2}", cell)
     spaced = re.sub(r",(?=\d)", "{,}", powers).replace("%", r"\%").replace(" [", r"\ [")
     return f"${spaced}$" if cell else ""

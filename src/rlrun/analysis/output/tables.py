@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from rlrun.analysis.naming import differing_keys, value_text
+from rlrun.analysis.naming import code_hash, differing_keys, value_text
 from rlrun.analysis.report import Report
 from rlrun.analysis.runs import FAILED, UNFINISHED, Run
-from rlrun.store.configuration import short_hash
 
 Kind = Literal["text", "count", "number", "estimate", "p", "share"]
 
@@ -51,7 +50,7 @@ def groups(report: Report) -> Table:
     return _table(
         "groups",
         "Scores",
-        f"Score: {report.options.scoring.label}. Brackets hold 95% intervals. "
+        f"The score is the {report.options.scoring.label}. Brackets hold 95% intervals. "
         "n counts the scored seeds, diverged ones too.",
         report.summaries,
         _TASK,
@@ -222,7 +221,7 @@ def _origin(run: Run) -> tuple[str, ...]:
     return (
         run.record.command,
         run.record.git_commit or "",
-        short_hash(run.setup.identity.code)[:6],
+        code_hash(run.setup),
         ", ".join(f"{name} {version}" for name, version in run.record.versions.items()),
         ", ".join([run.setup.identity.device, *run.record.hardware.values()]),
     )

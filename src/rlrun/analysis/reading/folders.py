@@ -1,6 +1,7 @@
 """rlrun's own run folders."""
 
 import io
+import json
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -18,10 +19,14 @@ _TRAINING_SECTIONS = ("algo", "env", "obs_norm", "reward_norm", "steps")
 
 
 def read_configuration(folder: ConfigurationFolder, only: int | None) -> list[Run]:
-    stored = folder.read_settings()
+    stored, path = folder.read_settings(), folder.path / "config.yaml"
+    try:
+        json.dumps(stored, default=str, skipkeys=True)  # a YAML alias can hold itself
+    except ValueError as error:
+        raise DamagedFileError(path, error) from error
     settings = dict(_flatten({key: stored[key] for key in _TRAINING_SECTIONS if key in stored}))
     if not {"algo.name", "env.id"} <= settings.keys():
-        raise DamagedFileError(folder.path / "config.yaml", "it lacks algo.name or env.id")
+        raise DamagedFileError(path, "it lacks algo.name or env.id")
     algo, env = str(settings.pop("algo.name")), str(settings.pop("env.id"))
     setup = Setup("rlrun", algo, env, settings, folder.read_identity())
     seeds = folder.seeds() if only is None else [only]

@@ -44,8 +44,10 @@ def read_monitor(sheet: Sheet, env: str | None) -> Monitor:
         raise InputError(f"{sheet.path} lacks a monitor file's columns r, l and t.")
     keys, rows = column_keys(sheet.rows[header]), sheet.body(header)
     columns = [keys.index(key) for key in "rlt"]
-    if len(rows) > 1 and not sheet.text.endswith("\n") and not rows[-1].cells[max(columns)]:
-        rows.pop()  # the writer was killed in mid-line
+    if len(rows) > 1 and not sheet.text.endswith("\n"):
+        before, last = sheet.numbers(rows[-2:], columns[2:])[:, 0]
+        if not last >= before:  # the writer was killed in mid-line
+            rows.pop()
     episodes = sheet.numbers(rows, columns)
     has_return = np.array([row.cells[columns[0]].lower() not in MISSING for row in rows])
     is_whole = has_return & np.isfinite(episodes[:, 1:]).all(axis=1) & (episodes[:, 1] >= 0)

@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import logging
 import re
 import unicodedata
 from collections import Counter
@@ -103,20 +104,27 @@ def read_sheet(path: Path, decimal: DecimalMark | None) -> Sheet:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    if not content:
+        raise InputError(f"{path} is empty.")
     # A byte-order mark decides, then UTF-8, then what Excel saves in the West. Guessing from
     # letter frequencies garbles short files.
+    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
     decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
-    is_text = not content or (decoded.original_encoding or "").startswith(("utf", "windows-1252"))
-    if not is_text or path.suffix.lower() in _OTHER_FORMATS:
+    is_known = (decoded.original_encoding or "").startswith(("utf", "windows-1252"))
+    if (
+        not is_known
+        or decoded.contains_replacement_characters
+        or path.suffix.lower() in _OTHER_FORMATS
+    ):
         raise InputError(f"{path} is not a CSV file. Save it as CSV in UTF-8.")
-    text = decoded.unicode_markup if content and decoded.unicode_markup else ""
+    text = decoded.unicode_markup or ""
     try:
         delimiter = max("\t;,", key=lambda each: _regularity(text, each))
         rows = _split(text, delimiter if _regularity(text, delimiter) else ",")
     except csv.Error as error:
         raise InputError(f"{path} is not a CSV file: {error}.") from error
     if not rows:
-        raise InputError(f"{path} is empty.")
+        raise InputError(f"{path} has only empty rows.")
     return Sheet(path, text, delimiter, rows, decimal)
 
 

@@ -34,6 +34,21 @@ def welch(a: Array, b: Array) -> tuple[Estimate, Any]:
     return difference, np.where(constant, exact, p)
 
 
+def guarded_p(a: Array, b: Array, p: Any) -> Any:
+    """Welch's `p`, with at most the degrees of freedom of variances inverse to the group sizes.
+
+    A small group whose seeds happen to lie close borrows the freedom of a large one, and is then
+    called different too often. For groups of one size this changes nothing.
+    """
+    counts = np.array([a.shape[-1], b.shape[-1]])
+    if counts[0] == counts[1]:
+        return p
+    variance = a.var(axis=-1, ddof=1) / counts[0] + b.var(axis=-1, ddof=1) / counts[1]
+    with np.errstate(all="ignore"):
+        t = np.abs(a.mean(axis=-1) - b.mean(axis=-1)) / np.sqrt(variance)
+    return np.fmax(p, 2 * special.stdtr(satterthwaite(1 / counts**2, counts), -t))
+
+
 def kolmogorov_smirnov(a: Array, b: Array) -> Any:
     with warnings.catch_warnings():  # SciPy warns where rounding takes an exact p just past 1
         warnings.filterwarnings("ignore", "ks_2samp: Exact calculation unsuccessful")

@@ -3,7 +3,7 @@
 const charts = JSON.parse(document.getElementById("charts").textContent);
 const controls = document.getElementById("controls");
 const hiddenGroups = new Set();
-const WIDTH = 600;
+const LETTER_WIDTH = 7;
 
 // Text only ever enters the page through append(), which never reads it as markup.
 function add(parent, tag, attributes = {}, text = "") {
@@ -23,7 +23,7 @@ function unpack(base64) {
 function numberText(value, digits = 4) {
   if (!Number.isFinite(value)) return "";
   const size = Math.abs(value);
-  const [unit, suffix] = size >= 1e6 ? [1e6, "M"] : size >= 1e5 ? [1e3, "k"] : [1, ""];
+  const [unit, suffix] = size >= 1e6 ? [1e6, "M"] : size >= 1e4 ? [1e3, "k"] : [1, ""];
   return Number((value / unit).toPrecision(digits)) + suffix;
 }
 
@@ -49,7 +49,7 @@ function makeScale(arrays, start, end, padding) {
 function addFrame(parent, panel, height, x, xLabel) {
   add(parent, "h3", {}, panel.title);
   const label = [panel.title, panel.y_label, xLabel].filter(Boolean).join(", ");
-  const svg = add(parent, "svg", { viewBox: `0 0 ${WIDTH} ${height + 42}`, role: "img", "aria-label": label });
+  const svg = add(parent, "svg", { viewBox: `0 0 ${parent.clientWidth} ${height + 42}`, role: "img", "aria-label": label });
   for (const tick of x.ticks) {
     add(svg, "path", { d: `M${x(tick)},6V${height}`, stroke: "#e6e6e6" });
     add(svg, "text", { x: x(tick), y: height + 16, "text-anchor": "middle" }, numberText(tick, 6));
@@ -66,19 +66,22 @@ function pen([colour, dashes], width) {
 
 function drawBars(parent, panel) {
   const bars = panel.bars.map((bar) => ({ ...bar, values: unpack(bar.values) }));
-  const longest = Math.max(...bars.map((bar) => bar.name.length));
-  const namesAbove = longest > 32;
-  const [left, rowHeight] = namesAbove ? [20, 40] : [20 + 7 * longest, 26];
+  const width = parent.clientWidth;
+  const letters = Math.max(Math.floor((0.45 * width) / LETTER_WIDTH), 1);
+  const wrapping = new RegExp(`.{1,${letters}}(?: |$)|.{1,${letters}}`, "gu");
+  const labels = bars.map((bar) => bar.name.match(wrapping) ?? []);
+  const left = 16 + LETTER_WIDTH * Math.max(...labels.flat().map((line) => line.length));
+  const rowHeight = 13 + 13 * Math.max(...labels.map((lines) => lines.length));
   const height = rowHeight * bars.length + 12;
   const reach = [...bars.map((bar) => bar.values), [panel.reference ?? NaN]];
-  const x = makeScale(reach, left, WIDTH - 20, 0.04);
+  const x = makeScale(reach, left, width - 20, 0.04);
   const svg = addFrame(parent, panel, height, x, panel.x_label);
   if (panel.reference !== null) add(svg, "path", { d: `M${x(panel.reference)},6V${height}`, stroke: "black" });
   bars.forEach(({ name, style: [colour], values: [value, low, high, ...seeds] }, at) => {
-    const y = rowHeight * (at + 1) - 8;
+    const y = rowHeight * (at + 0.5) + 5;
     const row = add(svg, "g", { class: "bar", stroke: colour });
-    const place = namesAbove ? { x: left, y: y - 10 } : { x: left - 8, y: y + 4, "text-anchor": "end" };
-    add(row, "text", { ...place, stroke: "none" }, name);
+    const label = add(row, "text", { y: y - 2.5 - 6.5 * labels[at].length, "text-anchor": "end", stroke: "none" });
+    for (const line of labels[at]) add(label, "tspan", { x: left - 8, dy: 13 }, line);
     const interval = Number.isFinite(low) ? ` [${numberText(low)}, ${numberText(high)}]` : "";
     add(row, "title", {}, `${name}: ${numberText(value)}${interval}`);
     if (interval) add(row, "path", { d: `M${x(low)},${y}H${x(high)}`, "stroke-width": 3 });
@@ -97,15 +100,15 @@ function unpackLine(line, axis) {
 function drawLines(parent, panel, { axis = "x", bands = true, seeds = false }, redraw) {
   const all = panel.lines.filter((line) => line[axis]).map((line) => unpackLine(line, axis));
   const lines = all.filter((line) => !hiddenGroups.has(line.name));
-  const [left, height] = [64, 280];
-  const x = makeScale([[0], ...lines.map((line) => line.x)], left, WIDTH - 20, 0);
+  const [left, right, height] = [64, parent.clientWidth - 20, parent.clientWidth > 700 ? 380 : 280];
+  const x = makeScale([[0], ...lines.map((line) => line.x)], left, right, 0);
   // The seeds set the scale: the band of two or three of them can be far wider than they are.
   const reach = (line) => [line.mean, ...(line.seeds.length ? line.seeds : [line.low, line.high])];
   const y = makeScale(lines.flatMap(reach), height, 6, 0.04);
   const xLabel = axis === "x" ? panel.x_label : "wall time of the stack (seconds)";
   const svg = addFrame(parent, panel, height, x, xLabel);
   for (const tick of y.ticks) {
-    add(svg, "path", { d: `M${left},${y(tick)}H${WIDTH - 20}`, stroke: "#e6e6e6" });
+    add(svg, "path", { d: `M${left},${y(tick)}H${right}`, stroke: "#e6e6e6" });
     add(svg, "text", { x: left - 6, y: y(tick) + 4, "text-anchor": "end" }, numberText(tick, 6));
   }
   const upright = `translate(12 ${height / 2}) rotate(-90)`;
@@ -159,8 +162,7 @@ function addLegend(parent, lines, redraw) {
 function followPointer(svg, height, read) {
   const cursor = add(svg, "path", { stroke: "#777" });
   svg.onpointermove = (event) => {
-    const box = svg.getBoundingClientRect();
-    const across = ((event.clientX - box.left) / box.width) * WIDTH;
+    const across = event.clientX - svg.getBoundingClientRect().left;
     cursor.setAttribute("d", `M${across},6V${height}`);
     read(across);
   };
@@ -173,19 +175,22 @@ function followPointer(svg, height, read) {
 function drawPanels(name, panels, choices = {}) {
   const container = document.getElementById(`chart-${name}`);
   container.replaceChildren();
-  for (const panel of panels) {
-    (panel.bars.length ? drawBars : drawLines)(add(container, "div"), panel, choices, drawAll);
-  }
+  const boxes = panels.map(() => add(container, "div")); // all first, as their number sets the width
+  panels.forEach((panel, at) => (panel.bars.length ? drawBars : drawLines)(boxes[at], panel, choices, drawAll));
 }
 
 function drawAll() {
+  const scrolled = scrollY; // the page is shorter while it is redrawn
   for (const [name, panels] of Object.entries(charts.others)) drawPanels(name, panels);
-  if (!controls) return;
-  const { quantity, axis, bands, seeds } = controls.elements;
-  const choices = { axis: axis.value, bands: bands.checked, seeds: seeds.checked };
-  drawPanels("curves", charts.curves[quantity.value], choices);
+  if (controls) {
+    const { quantity, axis, bands, seeds } = controls.elements;
+    const choices = { axis: axis.value, bands: bands.checked, seeds: seeds.checked };
+    drawPanels("curves", charts.curves[quantity.value], choices);
+  }
+  scrollTo(scrollX, scrolled);
 }
 
 charts.curves.forEach(([panel], at) => add(controls.elements.quantity, "option", { value: at }, panel.y_label));
 controls?.addEventListener("change", drawAll);
+addEventListener("resize", drawAll);
 drawAll();
