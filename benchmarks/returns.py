@@ -27,13 +27,19 @@ ROWS = [
     ("algo=ddpg env=HalfCheetah seeds=4 steps=100k", 4000, "6308 (T)"),
     ("algo=ppo env=LunarLander seeds=4", 200, "242 (Z)"),
     ("algo=ppo env=BipedalWalker seeds=4", 200, "288 at 5M (Z)"),
-    *((f"algo={algo} env=Pendulum seeds=4 steps=20k", -200, "about -155 (Z)") for algo in ("sac", "td3", "ddpg")),
+    *(
+        (f"algo={algo} env=Pendulum seeds=4 steps=20k", -200, "about -155 (Z)")
+        for algo in ("sac", "td3", "ddpg")
+    ),
     ("algo=dqn env=MountainCar seeds=5", -135, "-101 at 120k (Z)"),
     ("algo=dqn env=Acrobot seeds=5", -100, "-77 at 100k (Z)"),
     ("algo=ppo env=Acrobot seeds=5", -100, ""),
-    *((f"algo={algo} env=CartPole seeds=10", 450, "500 at 50k (Z)" if algo == "dqn" else "") for algo in CARTPOLE),
+    *(
+        (f"algo={algo} env=CartPole seeds=10", 450, "500 at 50k (Z)" if algo == "dqn" else "")
+        for algo in CARTPOLE
+    ),
     ("algo=reinforce env=CartPole seeds=10", 400, ""),
-]  # fmt: skip
+]
 
 
 def main():

@@ -4,6 +4,7 @@ defaults:
   - obs_norm: none
   - reward_norm: none
   - algo: ppo
+  - tuned@_global_: []  # filled in from the algorithm and the env
 
 steps: ${env.budget}
 seeds: 1

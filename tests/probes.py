@@ -1,12 +1,14 @@
 """Small tasks whose right answers are known. Importing this module registers them."""
 
 import os
+import random
 import signal
 import time
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+import torch
 from gymnasium import spaces
 
 from rlrun.base.streams import reset_seed
@@ -123,6 +125,21 @@ class Unseeded(Drift):
         return super().observe() + np.random.default_rng().normal() * 0.01
 
 
+class Careless(Drift):
+    """Never passes its seed on, and draws from every global generator."""
+
+    def __init__(self):
+        super().__init__()
+        self.bias = np.random.rand()
+
+    def reset(self, *, seed=None, options=None):
+        return super().reset()
+
+    def observe(self):
+        noise = np.random.randn() + random.random() + torch.rand(1).item()
+        return super().observe() + self.bias + noise + self.observation_space.sample()
+
+
 class AnySpace(gym.Env):
     def __init__(self, observation_space=None, action_space=None, image=None):
         if image:
@@ -146,6 +163,6 @@ class Bonus(gym.RewardWrapper):
 
 for probe, limit in [
     (Constant, None), (Counter, 3), (Match, None), (Patience, None), (Drift, 15), (Unseeded, 15),
-    (AnySpace, 5),
+    (Careless, 15), (AnySpace, 5),
 ]:  # fmt: skip
     gym.register(f"{probe.__name__}-v0", f"probes:{probe.__name__}", max_episode_steps=limit)

@@ -74,6 +74,7 @@ def test_every_shipped_file_composes():
     overlays = sorted((CONF_DIR / "tuned").glob("*/*.yaml"))
     assert overlays
     families = {"mujoco": "Reacher", "toy_text": "Blackjack", "classic_control": "Acrobot"}
+    families["box2d"] = "LunarLander"
     for file in overlays:  # a misnamed overlay would never be picked
         if not file.stem.startswith("_"):
             composed = compose(f"algo={file.parent.name} env={families.get(file.stem, file.stem)}")
@@ -102,8 +103,10 @@ def test_presets_get_the_overlays_of_their_base(preset, base, env, differences):
 def test_the_order_of_composition(tmp_path):
     files = {
         "algo/mine.yaml": "defaults: [ppo, _self_]\nlr: 0.1\nepochs: 1\nclip: 0.1\ngamma: 0.1",
-        "tuned/ppo/mujoco.yaml": "# @package _global_\nalgo: {epochs: 2, clip: 0.2, gamma: 0.2}",
-        "tuned/ppo/Ant.yaml": "# @package _global_\ndefaults: [{override /reward_norm: sign}]\n"
+        "tuned/ppo/mujoco.yaml": "\ufeff# @package _global_\r\n"
+        "algo: {epochs: 2, clip: 0.2, gamma: 0.2}",
+        "exp.yaml": "defaults: [config, _self_]\nalgo: {clip: 0.5}",
+        "tuned/ppo/ant-v5.yaml": "defaults: [{override /reward_norm: sign}]\n"
         "algo: {clip: 0.3, gamma: 0.3}\nobs_norm: {clip: 3}",
     }
     for name, text in files.items():
@@ -125,6 +128,7 @@ def test_the_order_of_composition(tmp_path):
 
     assert settings("algo.gamma=0.4") == ("mine", 0.1, 2, 0.3, 0.4, "sign", 3)
     assert settings("reward_norm=none obs_norm=running")[5:] == ("none", 10)
+    assert Composer([tmp_path], "exp").compose([parse("env=Ant")]).values["algo"]["clip"] == 0.5
     assert settings("overlays=false") == ("mine", 0.1, 1, 0.1, 0.1, "return", 10)
 
 
@@ -255,7 +259,7 @@ def test_a_sweep_writes_the_documented_folders_and_nothing_else(tmp_path):
 
 def test_folders_are_named_by_what_changed(tmp_path):
     folder = train(
-        "env=CartPole overlays=false steps=3k reward_norm=none algo.lr=1e-4 algo.clip=0.2 eval.episodes=1",
+        "overlays=false steps=3k reward_norm=none algo.lr=1e-4 algo.clip=0.2 eval.episodes=1",
         tmp_path,
     )
     assert folder.name[:-11] == "ppo-lr=0.0001,reward_norm=none,steps=3k"
@@ -289,7 +293,7 @@ def test_a_terminal_gets_live_progress(tmp_path):
 
 
 def test_default_budgets_come_from_the_task():
-    assert (request_for("env=Walker2d").steps, request_for("env=BipedalWalker").steps) == (
+    assert (request_for("env=Walker2d").steps, request_for("env=CartPole").steps) == (
         10**6,
-        2 * 10**6,
+        200_000,
     )

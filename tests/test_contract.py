@@ -16,11 +16,13 @@ from support import (
     train,
     trainer_for,
 )
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from rlrun.algos.agent import load_agent_type
 from rlrun.base.experience import Spaces
 from rlrun.config.checks import check_task
 from rlrun.nn.capture import eager
+from rlrun.nn.capture.recording import leaves
 from rlrun.store.run import digest
 from rlrun.training.evaluation import Evaluator
 from rlrun.training.trainer import Learner
@@ -125,19 +127,35 @@ def test_updates_move_every_weight_and_the_replay_agrees_with_plain_torch(algo, 
     assert counted.sum(1).min() >= len(captured.learner.agent.metric_names) - 1
 
 
+class OneDevice(TorchDispatchMode):
+    """Refuses a CPU tensor among meta tensors, as CUDA would. Meta alone often lets it pass."""
+
+    @classmethod
+    def _should_skip_dynamo(cls):
+        return False
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        devices = {each.device for each in leaves(args, torch.Tensor) if each.dim()}
+        assert len(devices) < 2 or func is torch.ops.aten.copy_.default, func
+        return func(*args, **(kwargs or {}))
+
+
 @cases(switched=True)
-def test_the_update_runs_on_the_meta_device(algo, extra):
-    """Meta tensors have no values, so a host read fails, as does mixing in a CPU tensor."""
+def test_acting_and_updating_run_on_the_meta_device(algo, extra):
+    """Meta tensors have no values, so any read on the host fails."""
     request = request_for(drift(algo, extra))
     learner = Learner(request.training(), check_task(request).spaces, (0, 1, 2), "meta")
-    added, add = [], learner.agent.metrics.add
-    learner.agent.metrics.add = lambda *args, **values: (added.extend(values), add(*args, **values))
-    unroll = request.algo.unroll_length * request.algo.num_envs
-    for end in range(unroll, request.algo.first_update + 2 * unroll, unroll):
-        learner.filled = request.algo.unroll_length
-        learner.agent.learn(learner.take_unroll(end))
+    agent, unroll = learner.agent, request.algo.unroll_length * request.algo.num_envs
+    added, add = [], agent.metrics.add
+    agent.metrics.add = lambda *args, **values: (added.extend(values), add(*args, **values))
+    with OneDevice():
+        for end in range(unroll, request.algo.first_update + 2 * unroll, unroll):
+            learner.filled = request.algo.unroll_length
+            agent.learn(learner.take_unroll(end))
+        assert agent.best_action(torch.zeros(3, 5, 3, device="meta")).shape == (3, 5, 1)
+        with pytest.raises(NotImplementedError, match="Cannot copy out of meta"):  # the action
+            agent.act(learner.obs[:, 0], learner.first[:, 0], 300)
     assert "grad_norm" in added
-    assert learner.agent.best_action(torch.zeros(3, 5, 3, device="meta")).shape == (3, 5, 1)
 
 
 @cases()

@@ -16,6 +16,7 @@ from rlrun.config.checks import check_task
 from rlrun.envs.mujoco_tasks import RULES
 from rlrun.envs.spaces import ActionCodec, observation_writer
 from rlrun.envs.tasks import BATCHED_MUJOCO, GYMNASIUM, make_stack
+from rlrun.store.configuration import ConfigurationFolder
 from rlrun.store.run import digest
 
 
@@ -104,7 +105,38 @@ def test_an_env_that_cannot_be_restored_is_detected(setting):
     advance(trainer, 410)
     assert not resumed.resume(0, trainer.save(0))
     assert resumed.learner.truncated[0, resumed.learner.filled - 1].all()
+    assert not [each for each in resumed.save(0).values() if each.dtype == object]
     assert advance(resumed, 600)
+
+
+def test_an_env_that_draws_from_global_generators_repeats_and_resumes():
+    line = f"{small('ppo')} env=probes:Careless-v0 algo.num_envs=1"
+    alone, among = trainer_for(line, (3,)), trainer_for(line, (2, 3))
+    advance(alone, 50)
+    resumed = trainer_for(line, (3,), begin=False)
+    assert resumed.resume(0, alone.save(0))
+    advance(resumed, 100)
+    advance(among, 100)
+    assert digest(resumed.save(0)) == digest(among.save(1))
+    assert not np.array_equal(*among.envs.obs)
+
+
+def test_kwargs_reach_the_env_and_the_folder_as_given(tmp_path):
+    line = (
+        f"{small('ppo')} env=Hopper env.kwargs.healthy_z_range=[0.7,inf] steps=64 eval.episodes=1"
+    )
+    stored = ConfigurationFolder(train(line, tmp_path)).read_settings()
+    assert stored["env"]["kwargs"] == {"healthy_z_range": [0.7, np.inf]}
+
+
+def test_bytes_stay_bytes_in_the_replay():
+    trainer = trainer_for(f"{small('dqn')} env=probes:AnySpace-v0 env.kwargs.image=[20,20]")
+    advance(trainer, 40)
+    replay = trainer.learner.agent.replay
+    assert replay.size_in_bytes() == 150 * (2 * 400 + 4 * 4)
+    assert np.array_equal(
+        replay.sample(replay.newest(1)).obs[0, 0], trainer.learner.raw_obs[0, -1, -1]
+    )
 
 
 OBSERVATIONS = [

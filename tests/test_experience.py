@@ -74,7 +74,8 @@ def test_the_budget_is_met_exactly(steps, envs, done, tmp_path):
 
 
 def test_a_saved_policy_gives_its_evaluation_again_in_a_new_process(tmp_path):
-    line = f"{small('ppo')} env=probes:Match-v0 env.kwargs={{offset:1000,continuous:true}} steps=2k algo.lr=3e-3"
+    task = "env=probes:Match-v0 env.kwargs={offset:1000,continuous:true}"
+    line = f"{small('ppo')} {task} steps=2k algo.lr=3e-3"
     folder = train(f"{line} eval.every=1k", tmp_path)
     before, evals = outcome(folder, 0), rows(folder, 0, "evals")
     assert record(folder, 0)["score"] > 0.5  # which takes the normaliser
@@ -126,8 +127,9 @@ def test_sac_is_the_same_alone_and_as_the_second_job_of_a_sweep(tmp_path):
 
 @pytest.mark.parametrize("terminates", [False, True])
 def test_n_step_returns_stop_at_episode_ends_and_at_the_newest_row(terminates):
-    task = f"env=probes:Counter-v0 env.max_episode_steps=4 env.kwargs.lifetime={4 if terminates else 'null'}"
-    line = f"{small('dqn')} {task} algo.n_step=3 algo.gamma=0.5 algo.replay_size=10 algo.warmup_steps=99"
+    task = f"env=probes:Counter-v0 env.kwargs.lifetime={4 if terminates else 'null'}"
+    line = f"{small('dqn')} {task} env.max_episode_steps=4 algo.n_step=3 algo.gamma=0.5"
+    line += " algo.replay_size=10 algo.warmup_steps=99"
     trainer = trainer_for(line)
     advance(trainer, 12)  # each env has seen 0 1 2 3 0 1, and its first step is overwritten
     replay = trainer.learner.agent.replay

@@ -7,16 +7,27 @@ import resource
 import shutil
 import signal
 import subprocess
-from pathlib import Path
 
 import psutil
 import pytest
+import torch
 from support import (
-    ENVIRONMENT, RLRUN, command, outcome, record, request_for, rows, small, start, train, wait_until,
+    ENVIRONMENT,
+    RLRUN,
+    command,
+    outcome,
+    record,
+    request_for,
+    rows,
+    small,
+    start,
+    train,
+    wait_until,
 )  # fmt: skip
 
 from rlrun import cli
 from rlrun.config.checks import check_task
+from rlrun.study.execution import run_study
 from rlrun.study.planning import configure, group_by_start, make_plan
 
 DRIFT = f"{small('ppo')} env=probes:Drift-v0 eval.episodes=2"
@@ -287,6 +298,28 @@ def test_changed_code_gets_a_fresh_folder_and_resume_must_be_asked(tmp_path):
     ]
 
 
+def test_a_variant_of_a_stock_env_is_hashed_with_its_module(tmp_path, monkeypatch):
+    entry = "gymnasium.envs.classic_control:PendulumEnv"
+    (tmp_path / "moon.py").write_text(f"import gymnasium\ngymnasium.register('Moon-v0', '{entry}')")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert request_for("env=moon:Moon-v0").env.id == "moon:Moon-v0"
+    assert "moon" in identity_of("env=moon:Moon-v0").code
+
+
+def test_a_spawned_worker_gives_the_same_bytes_and_refuses_edited_code(
+    tmp_path, monkeypatch, capsys
+):
+    line = f"{DRIFT} steps=64"
+    forked = train(line, tmp_path / "forked")
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)  # which rules out forking
+    assert outcome(train(line, tmp_path / "spawned"), 0) == outcome(forked, 0)
+    request = request_for(f"{line} output_dir={tmp_path}/edited")
+    configuration = configure(request, check_task(request), "label", "")
+    configuration.job.code["probes"] = "as it was when the command started"
+    assert run_study([configuration]) == 1
+    assert "probes was edited" in capsys.readouterr().err
+
+
 def identity_of(line):
     request = request_for(line)
     return configure(request, check_task(request), "", "").identity
@@ -355,7 +388,7 @@ def test_a_job_too_large_for_memory_is_split_or_refused(tmp_path, capsys):
         == 2
     )
     assert "and 8.00 GB is available" in capsys.readouterr().err
-    plan = plan_for(f"{images} algo.replay_size=100k memory_gb=8", tmp_path)
+    plan = plan_for(f"{images} algo.replay_size=400k memory_gb=8", tmp_path)
     assert (plan.workers, [stack.seeds for stack in plan.stacks]) == (
         1,
         [(seed,) for seed in range(5)],

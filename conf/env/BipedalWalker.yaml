@@ -1,3 +1,3 @@
 # Box2D, continuous: walk over uneven ground (needs the box2d extra)
 id: BipedalWalker-v3
-budget: 2M
+budget: 1M

@@ -1,4 +1,3 @@
-# @package _global_
 # With one-step targets, or once the early falls have left the replay, values drift upwards.
 defaults:
   - override /obs_norm: running

@@ -1,4 +1,3 @@
-# @package _global_
 # Rewards are negative, so untried states look best for as long as values fall slowly.
 defaults:
   - override /obs_norm: running

@@ -1,4 +1,3 @@
-# @package _global_
 algo:
   gamma: 0.95
   lr: 2e-3

@@ -1,4 +1,3 @@
-# @package _global_
 algo:
   loss: squared
   final_epsilon: 0.1

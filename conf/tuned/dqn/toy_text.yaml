@@ -1,4 +1,3 @@
-# @package _global_
 algo:
   lr: 1e-3
   batch_size: 64

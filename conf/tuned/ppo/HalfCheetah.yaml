@@ -1,4 +1,3 @@
-# @package _global_
 # Tianshou's settings.
 algo:
   num_envs: 64

@@ -1,4 +1,3 @@
-# @package _global_
 algo:
   num_envs: 16
   rollout_steps: 256

@@ -1,4 +1,3 @@
-# @package _global_
 algo:
   gamma: 0.9
   lr: 1e-3

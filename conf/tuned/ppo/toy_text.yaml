@@ -1,4 +1,3 @@
-# @package _global_
 # One-hot observations need no normalising.
 defaults:
   - override /obs_norm: none

@@ -1,4 +1,3 @@
-# @package _global_
 algo:
   batch_size: 64
   update_period: 4

@@ -1,4 +1,3 @@
-# @package _global_
 # Only correlated noise builds up the swing that reaches the goal.
 algo:
   noise: ou

@@ -1,3 +1,2 @@
-# @package _global_
 algo:
   warmup_steps: 10k

@@ -1,3 +1,2 @@
-# @package _global_
 algo:
   gamma: 0.9

@@ -1,4 +1,3 @@
-# @package _global_
 # A short horizon rewards a single stroke.
 algo:
   gamma: 0.9999

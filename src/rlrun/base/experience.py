@@ -23,6 +23,7 @@ class Spaces:
     choices: tuple[int, ...] = ()  # for each part of a discrete action; empty if continuous
     bounded: bool = True
     time_limit: int | None = None
+    byte_obs: bool = False  # raw observations are whole numbers from 0 to 255, as in images
 
     def random_action(self, uniform: Array) -> Array:
         """Turn uniform numbers shaped [..., action_size] into uniformly random actions."""

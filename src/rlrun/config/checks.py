@@ -1,6 +1,5 @@
 """From composed values to a typed request, or to one line that says what is wrong."""
 
-import functools
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -18,6 +17,8 @@ from rlrun.envs.settings import EnvSettings
 from rlrun.envs.stack import Task
 from rlrun.envs.tasks import describe_task
 from rlrun.study.request import Request
+
+_tasks: dict[str, Task] = {}
 
 
 def read_request(values: dict[str, Any]) -> Request:
@@ -47,7 +48,7 @@ def read_request(values: dict[str, Any]) -> Request:
 
 def check_task(request: Request) -> Task:
     """Build the env, and make sure that the algorithm can learn on it within the budget."""
-    algo, task = request.algo, _task(request.env.model_dump_json())
+    algo, task = request.algo, _task(request.env)
     if not load_agent_type(algo.agent).serves(task.spaces):
         raise InputError(
             f"algo={algo.name} cannot produce the {_action_words(task.spaces)} of "
@@ -65,12 +66,12 @@ def label(request: Request, defaults: dict[str, Any]) -> str:
     """The algorithm's name, then the settings that differ from its defaults on this env."""
     hidden = {"seeds", "workers", "memory_gb", "output_dir", "device", "eval", "checkpoint"}
     try:
-        usual = dict(flatten(read_request(defaults).model_dump(mode="json")))
+        usual = dict(flatten(read_request(defaults).model_dump()))
     except InputError:  # the user's file leaves a value for the command line to give
         usual = dict(flatten(defaults))
     changed = {
         key: value
-        for key, value in flatten(request.model_dump(mode="json", exclude=hidden))
+        for key, value in flatten(request.model_dump(exclude=hidden))
         if key not in usual or usual[key] != value
     }
     parts = [
@@ -90,7 +91,7 @@ def flatten(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
 
 
 def _short(value: Any) -> str:
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return "x".join(map(_short, value)) or "none"
     if isinstance(value, dict):
         return str(value.get("entry_point", "")).replace(":", ".").rpartition(".")[2]
@@ -99,9 +100,11 @@ def _short(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value).removesuffix(".0")
 
 
-@functools.cache
-def _task(settings: str) -> Task:
-    return describe_task(EnvSettings.model_validate_json(settings))
+def _task(settings: EnvSettings) -> Task:
+    key = repr(settings)  # a sweep builds each env once
+    if key not in _tasks:
+        _tasks[key] = describe_task(settings)
+    return _tasks[key]
 
 
 def _action_words(spaces: Spaces) -> str:

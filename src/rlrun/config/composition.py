@@ -20,7 +20,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from rlrun.base.errors import InputError, suggest
-from rlrun.config.catalog import CONF_DIR, options
+from rlrun.config.catalog import CONF_DIR, GROUPS, options
 from rlrun.envs.making import family_of, find_spec
 
 
@@ -39,6 +39,10 @@ class Composer:
         for folder in self.user_dirs:
             if not folder.is_dir():
                 raise InputError(f"the config folder {folder} does not exist.")
+            for misnamed in (
+                file for group in (*GROUPS, "tuned") for file in (folder / group).rglob("*.yml")
+            ):
+                raise InputError(f"Hydra reads only .yaml files: rename {misnamed}.")
             search_path.prepend(
                 "command-line", f"file://{folder}", SearchPathQuery(provider="main")
             )
@@ -56,7 +60,7 @@ class Composer:
         rest_groups = [word for word in rest if not word.startswith(("++", "~"))]
         overlays = self._overlays(self._load(*choices, *rest_groups))
         if overlays:
-            choices.insert(0, f"+tuned=[{','.join(map(repr, overlays))}]")
+            choices.insert(0, f"tuned@_global_=[{','.join(map(repr, overlays))}]")
         words = [*choices, *rest]
         if overlays:
             words = [*choices, *self._restated_groups(choices, rest_groups), *rest]
@@ -93,13 +97,10 @@ class Composer:
         except InputError as error:
             hint = suggest(value, known) if ":" not in value and "-v" not in value else ""
             raise InputError(f"unknown env '{value}'.{hint}") if hint else error from None
-        is_stock = family_of(spec) is not None
-        file = spec.name if is_stock and spec.name in known else "_any"
         module = value.rpartition(":")[0]
-        return [
-            f"env={file}",
-            f"++env.id='{f'{module}:' if module and not is_stock else ''}{spec.id}'",
-        ]
+        prefix = f"{module}:" if module and module.partition(".")[0] != "gymnasium" else ""
+        file = spec.name if not prefix and family_of(spec) and spec.name in known else "_any"
+        return [f"env={file}", f"++env.id='{prefix}{spec.id}'"]
 
     def _overlays(self, values: dict[str, Any]) -> list[str]:
         algo, env = values.get("algo"), values.get("env")
@@ -109,7 +110,10 @@ class Composer:
             return []
         spec = find_spec(str(env["id"]))
         known = options(f"tuned/{algo.get('base')}", self.user_dirs)
-        return [f"{algo['base']}/{name}" for name in (family_of(spec), spec.name) if name in known]
+        order = [str(name).lower() for name in (family_of(spec), spec.name, spec.id)]
+        return [
+            f"{algo['base']}/{name}" for each in order for name in known if name.lower() == each
+        ]
 
     def _load_uncached(self, *words: str) -> dict[str, Any]:
         with explained():
@@ -129,6 +133,11 @@ def explained() -> Iterator[None]:
     """Turn what Hydra raises about the user's files and overrides into one line."""
     try:
         yield
+    except RecursionError as error:
+        raise InputError(
+            "a YAML file lists itself under defaults. To build on a shipped file, give yours "
+            "another name."
+        ) from error
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError, OSError) as error:
         text = f"{error} {error.__cause__ or ''}".partition("Config search path:")[0]
         raise InputError(" ".join(text.split())) from error

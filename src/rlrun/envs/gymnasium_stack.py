@@ -10,8 +10,10 @@ import numpy as np
 from rlrun.base.errors import describe
 from rlrun.base.experience import Array
 from rlrun.base.state import State, prefixed, under
+from rlrun.base.streams import derive
 from rlrun.envs.instability import UNSTABLE, unstable_counters
-from rlrun.envs.making import as_float, make_env
+from rlrun.envs.making import as_float, is_stock, make_env
+from rlrun.envs.randomness import PrivateRandomness
 from rlrun.envs.spaces import ActionCodec, observation_writer
 from rlrun.envs.stack import EnvStack, Failure, Task
 
@@ -46,7 +48,10 @@ class _Log:
 class _Env:
     """One env, with the logs of its current episode and of the one before."""
 
-    def __init__(self, task: Task, obs: Array) -> None:
+    def __init__(self, task: Task, obs: Array, seed: int) -> None:
+        self.randomness = None if is_stock(task.settings) else PrivateRandomness()
+        if self.randomness:  # what a constructor draws is the same for all of a seed's envs
+            self.randomness.seed(derive(seed, "construction"))
         self.env, self.tap = make_env(task.settings)
         self.obs = obs
         self.write_obs = observation_writer(self.env.observation_space)[1]
@@ -60,11 +65,15 @@ class _Env:
         if type(base).__module__ == "gymnasium.envs.box2d.bipedal_walker" and base.spec:
             # Its physics world would otherwise carry contacts over from the episode before.
             type(base).__init__(base, **base.spec.kwargs)
+        if self.randomness:
+            self.randomness.seed(seed, base)
         self.write_obs(self.env.reset(seed=seed)[0], self.obs)
         self.logs = [*self.logs[-1:], _Log(seed)]
 
     def step(self, action: Any, encoded: bytes) -> tuple[float, float, bool, bool]:
         """Return the learner's reward, the task's own, and the two flags."""
+        if self.randomness:
+            self.randomness.activate()
         if self.tap:
             self.tap.total = 0.0
         obs, reward, terminated, truncated, _ = self.env.step(action)
@@ -95,7 +104,11 @@ class _Env:
 class GymnasiumStack(EnvStack):
     def __init__(self, task: Task, seeds: Sequence[int], width: int, evaluation: bool) -> None:
         super().__init__(task, seeds, width, evaluation)
-        self._envs = [_Env(task, row) for row in self.obs.reshape(-1, task.spaces.obs_size)]
+        self._envs = [
+            _Env(task, row, seed)
+            for seed, rows in zip(seeds, self.obs, strict=True)
+            for row in rows
+        ]
         self._codec = ActionCodec(self._envs[0].env.action_space)
         self._raw_reward = np.zeros_like(self.reward)
         outputs = (self.reward, self._raw_reward, self.terminated, self.truncated)
@@ -126,6 +139,9 @@ class GymnasiumStack(EnvStack):
             except Exception:  # actions that were legal the first time may not be now
                 same = [False]
             exact = exact and all(same)
+        if not exact:  # the episodes under way are abandoned
+            for env in self._envs[index * self._width : (index + 1) * self._width]:
+                env.logs = []
         return exact
 
     def close(self) -> None:

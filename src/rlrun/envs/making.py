@@ -66,6 +66,13 @@ def family_of(spec: EnvSpec) -> str | None:
     return parts[2] if parts[:2] == ["gymnasium", "envs"] and len(parts) > 2 else None
 
 
+def is_stock(settings: EnvSettings) -> bool:
+    """Whether the env and its wrappers are all Gymnasium's own."""
+    modules = [entry_module(find_spec(settings.id))]
+    modules += [load_wrapper(each.entry_point).__module__ for each in settings.wrappers]
+    return all(each.startswith("gymnasium.") for each in modules)
+
+
 def load_wrapper(entry_point: str) -> Any:
     module, separator, name = entry_point.rpartition(":" if ":" in entry_point else ".")
     found = importlib.import_module(module if separator else "gymnasium.wrappers")

@@ -138,7 +138,7 @@ class Humanoid(Rules):
     def position(self) -> Array:
         mass = self.batch.model.body_mass
         moments = np.array([np.einsum("b,bj->j", mass, each)[0] for each in self.xipos])
-        return moments / float(mass.sum())
+        return np.asarray(moments / mass.sum())
 
     def observe(self, rows: Rows, out: Array) -> None:
         bodies = [_flat(self.cinert[rows]), _flat(self.cvel[rows]), self.actuation[rows, 6:]]

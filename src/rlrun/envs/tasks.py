@@ -3,6 +3,8 @@
 import importlib
 from collections.abc import Sequence
 
+from gymnasium.spaces import Box
+
 from rlrun.base.errors import InputError
 from rlrun.base.experience import Spaces
 from rlrun.envs.making import family_of, find_spec, make_env
@@ -25,14 +27,21 @@ def describe_task(settings: EnvSettings) -> Task:
     finally:
         env.close()
     limit = settings.max_episode_steps or find_spec(settings.id).max_episode_steps
-    spaces = Spaces(obs_size, codec.size, codec.choices, codec.bounded, limit)
-    return Task(settings, spaces, BATCHED_MUJOCO if _is_batched(settings) else GYMNASIUM)
+    byte_obs = isinstance(env.observation_space, Box) and env.observation_space.dtype == "uint8"
+    spaces = Spaces(obs_size, codec.size, codec.choices, codec.bounded, limit, byte_obs)
+    task = Task(settings, spaces, BATCHED_MUJOCO if _is_batched(settings) else GYMNASIUM)
+    _engine(task)  # loaded before its code is hashed, and once for all forked workers
+    return task
 
 
 def make_stack(task: Task, seeds: Sequence[int], width: int, evaluation: bool = False) -> EnvStack:
+    return _engine(task)(task, seeds, width, evaluation)
+
+
+def _engine(task: Task) -> type[EnvStack]:
     module, _, name = task.engine.partition(":")
     engine: type[EnvStack] = getattr(importlib.import_module(module), name)
-    return engine(task, seeds, width, evaluation)
+    return engine
 
 
 def _is_batched(settings: EnvSettings) -> bool:

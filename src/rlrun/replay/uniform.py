@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rlrun.base.errors import InputError
 from rlrun.base.experience import Array, Scaling, Spaces, Unroll
 from rlrun.base.state import State, Stateful, copy_into
 from rlrun.ops.returns import n_step_return
@@ -27,6 +28,7 @@ class Replay(Stateful):
     """Holds raw values and normalises them when sampled, so that old rows never go stale.
 
     Rows are in time order with the envs interleaved: an env's next step is `num_envs` rows on.
+    `_obs` holds a step's observation and the next; `_rest` its action, reward, terminated, first.
     """
 
     def __init__(
@@ -41,24 +43,23 @@ class Replay(Stateful):
     ) -> None:
         self._num_envs, self._gamma, self._n_step = num_envs, gamma, n_step
         self.capacity = -(-capacity // num_envs) * num_envs
-        # obs, action, next_obs, reward, terminated, first
-        self._widths = [spaces.obs_size, spaces.action_size, spaces.obs_size, 1, 1, 1]
-        self._rows = torch.empty(seeds, self.capacity, sum(self._widths), device=device)
+        shape, obs_type = (seeds, self.capacity), torch.uint8 if spaces.byte_obs else torch.float32
+        # Left unwritten, so that memory is taken only as the ring fills.
+        self._obs = torch.empty(*shape, 2 * spaces.obs_size, dtype=obs_type, device=device)
+        self._rest = torch.empty(*shape, spaces.action_size + 3, device=device)
         self._added = torch.zeros((), dtype=torch.int64, device=device)
         self._scalings: dict[str, Scaling[Tensor]] = {}
         self.added = 0
 
     def add(self, unroll: Unroll) -> None:
         raw = unroll.raw
+        obs = np.concatenate([raw.obs, raw.next_obs], -1)
+        if self._obs.dtype == torch.uint8 and np.any(obs.astype(np.uint8) != obs):
+            raise InputError("the env declares uint8 observations, but gives other values")
         flags = [each[..., None] for each in (raw.reward, raw.terminated, unroll.first)]
-        rows = np.concatenate([raw.obs, raw.action, raw.next_obs, *flags], -1, dtype=np.float32)
-        new = torch.from_numpy(rows.reshape(len(rows), -1, rows.shape[-1]))
-        count, start = new.shape[1], self.added % self.capacity
-        fits = min(count, self.capacity - start)
-        self._rows[:, start : start + fits].copy_(new[:, :fits])
-        if fits < count:
-            self._rows[:, : count - fits].copy_(new[:, fits:])
-        self.added += count
+        self._write(self._obs, obs)
+        self._write(self._rest, np.concatenate([raw.action, *flags], -1, dtype=np.float32))
+        self.added += unroll.end - unroll.start
         self._added.fill_(self.added)
         self._keep_scaling("obs", unroll.obs_scaling)
         self._keep_scaling("reward", unroll.reward_scaling)
@@ -69,44 +70,59 @@ class Replay(Stateful):
 
     def newest(self, count: int) -> Tensor:
         """The indices of the last `count` rows added."""
-        back = torch.arange(count, device=self._rows.device)
+        back = torch.arange(count, device=self._rest.device)
         rows = (self._added - 1 - back).clamp(min=0) % self.capacity
-        return rows.expand(len(self._rows), count)
+        return rows.expand(len(self._rest), count)
 
     def sample(self, rows: Tensor) -> Sample:
-        obs, action, next_obs, reward, terminated, first = self._fields(rows)
-        if self._n_step == 1:
-            reward, follows = self._normalize("reward", reward), first
-        else:
+        obs, next_obs = self._observations(rows)
+        rest = pick(self._rest, rows)
+        action, steps, written = rest[..., :-3], rest[:, :, None], torch.ones_like(rest[..., :1])
+        if self._n_step > 1:
             ahead = torch.arange(self._n_step, device=rows.device) * self._num_envs
             written = ahead <= ((self._added - 1 - rows) % self.capacity)[..., None]
-            later = (rows[..., None] + ahead * written) % self.capacity
-            reward, terminated, first = (each[..., 0] for each in self._fields(later)[3:])
-            reward, follows = self._normalize("reward", reward), written * (1 - first)
-        total, discount, further = n_step_return(reward, terminated, follows, self._gamma)
+            steps = pick(self._rest, (rows[..., None] + ahead * written) % self.capacity)
+        reward, terminated, first = steps[..., -3:].unbind(-1)
+        total, discount, further = n_step_return(
+            self._normalize("reward", reward), terminated, written * (1 - first), self._gamma
+        )
         if self._n_step > 1:
-            next_obs = self._fields((rows + further.long() * self._num_envs) % self.capacity)[2]
-        obs, next_obs = self._normalize("obs", obs), self._normalize("obs", next_obs)
+            _, next_obs = self._observations(
+                (rows + further.long() * self._num_envs) % self.capacity
+            )
         return Sample(obs, action, total, discount, next_obs)
 
     def save(self, index: int) -> State:
-        return super().save(index) | {"rows": self._rows[index, : self.added].cpu().numpy()}
+        filled = {name: each.cpu().numpy() for name, each in self._filled(index).items()}
+        return super().save(index) | filled
 
     def load(self, index: int, state: Mapping[str, Array]) -> None:
         super().load(index, state)
-        copy_into(self._rows[index, : self.added], state["rows"])
+        for name, tensor in self._filled(index).items():
+            copy_into(tensor, state[name])
 
     def size_in_bytes(self) -> int:
-        return super().size_in_bytes() + self._rows.nbytes
+        return super().size_in_bytes() + self._obs.nbytes + self._rest.nbytes
 
-    def _fields(self, rows: Tensor) -> tuple[Tensor, ...]:
-        return torch.split(pick(self._rows, rows), self._widths, -1)
+    def _filled(self, index: int) -> dict[str, Tensor]:
+        return {"obs": self._obs[index, : self.added], "rest": self._rest[index, : self.added]}
+
+    def _write(self, ring: Tensor, values: Array) -> None:
+        new = torch.from_numpy(values.reshape(len(values), -1, values.shape[-1]))
+        count, start = new.shape[1], self.added % self.capacity
+        fits = min(count, self.capacity - start)
+        ring[:, start : start + fits].copy_(new[:, :fits])
+        if fits < count:
+            ring[:, : count - fits].copy_(new[:, fits:])
+
+    def _observations(self, rows: Tensor) -> list[Tensor]:
+        return [self._normalize("obs", each.float()) for each in pick(self._obs, rows).chunk(2, -1)]
 
     def _keep_scaling(self, name: str, scaling: Scaling[Array] | None) -> None:
         if scaling is None:
             return
         if name not in self._scalings:
-            shift = self._rows.new_empty(scaling.shift.shape)
+            shift = self._rest.new_empty(scaling.shift.shape)
             self._scalings[name] = Scaling(shift, torch.empty_like(shift), scaling.clip)
         copy_into(self._scalings[name].shift, scaling.shift)
         copy_into(self._scalings[name].scale, scaling.scale)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rlrun.base.errors import InputError
-from rlrun.study.planning import Configuration, Plan, make_plan
+from rlrun.study.planning import Configuration, Plan, is_settled, make_plan
 from rlrun.study.pool import Pool
 from rlrun.tracking.progress import Display
 from rlrun.tracking.summary import print_results
@@ -17,17 +17,18 @@ def run_study(configurations: Sequence[Configuration]) -> int:
     for each in configurations:
         _create_folder(each)
     pool = run_plan(plan, announce=True)
-    statuses = set()
+    statuses, settled = set(), True
     for each in configurations:
         records = {seed: each.folder.run(seed).read_record() for seed in each.request.seeds}
         print_results(each.folder, records)
         statuses |= {record.status if record else None for record in records.values()}
+        settled &= all(is_settled(record, each.job) for record in records.values())
     for problem in dict.fromkeys(pool.problems):
         Display.error(f"{problem}.")
-    if pool.interrupted and not statuses <= {"finished", "diverged", "failed"}:
+    if pool.interrupted and not settled:
         print("Interrupted. The same command carries on from here.")
         return EXIT_INTERRUPTED
-    return 0 if statuses == {"finished"} and not pool.problems else EXIT_FAILED
+    return 0 if statuses == {"finished"} and settled else EXIT_FAILED
 
 
 def run_plan(plan: Plan, announce: bool) -> Pool:
@@ -68,7 +69,7 @@ def _introduction(configuration: Configuration, starts: list[int]) -> list[str]:
 
 def _create_folder(configuration: Configuration) -> None:
     # Overlays are already folded into these values, and where to run is not part of a result.
-    stored = configuration.request.model_dump(mode="json") | {
+    stored = configuration.request.model_dump() | {
         "overlays": False,
         "workers": "auto",
         "memory_gb": "auto",

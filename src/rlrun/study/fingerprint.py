@@ -28,8 +28,7 @@ def fingerprint(roots: Iterable[str]) -> tuple[dict[str, str], set[str]]:
     while waiting:
         name = waiting.pop()
         package = name.partition(".")[0]
-        # rlrun's top level only offers the API for notebooks, which no training uses.
-        if name in hashes or name == "rlrun" or package in sys.stdlib_module_names:
+        if name in hashes or package in sys.stdlib_module_names:
             continue
         if package not in own and not _is_local(package):
             libraries.add(package)

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import threadpoolctl
 import torch
+import yaml
 
 from rlrun.envs.making import entry_module, family_of, find_spec, load_wrapper
 from rlrun.envs.stack import Task
@@ -56,9 +57,9 @@ def identify(settings: TrainingSettings, task: Task) -> Identity:
             with Path(value).expanduser().open("rb") as file:
                 code[f"the file {name}"] = hashlib.file_digest(file, "sha256").hexdigest()[:10]
 
-    affecting = settings.model_dump(mode="json", exclude={"eval", "checkpoint", "device"})
+    affecting = settings.model_dump(exclude={"eval", "checkpoint", "device"})
     return Identity(
-        settings=short_hash(affecting | {"steps": settings.budget}),
+        settings=short_hash(yaml.safe_dump(affecting | {"steps": settings.budget})),
         code=code,
         versions={name: version for name in sorted(libraries) if (version := _version(name))},
         device=settings.device,

@@ -22,6 +22,7 @@ from rlrun.training.job import Job
 _LARGEST_CPU_STACK = 32  # beyond this the overhead is shared out, and the cache is outgrown
 _LARGEST_GPU_STACK = 256
 _WORKER_MEMORY_GOAL = 10**9  # a larger stack is split, unless one seed alone needs more
+_GPU_SHARE = 80  # per cent of a card's memory that a stack may plan on
 _LOCK_WAIT = 3.0  # seconds; the workers of a command that was just killed are still saving
 
 
@@ -63,7 +64,14 @@ def configure(request: Request, task: Task, label: str, command: str) -> Configu
     identity = identify(settings, task)
     output_dir = Path(request.output_dir).expanduser()
     folder = ConfigurationFolder.locate(output_dir, request.env.id, label, identity)
-    job = Job(settings, task, folder.path, provenance(command, identity), evaluation_hash(settings))
+    job = Job(
+        settings,
+        task,
+        folder.path,
+        provenance(command, identity),
+        identity.code,
+        evaluation_hash(settings),
+    )
     return Configuration(request, identity, job)
 
 
@@ -111,7 +119,8 @@ def make_plan(configurations: Sequence[Configuration]) -> Plan:
     budget = memory.available_bytes() if first.memory_gb == "auto" else int(first.memory_gb * 1e9)
     groups = [group for each in configurations for group in _unfinished(each)]
     workers = max(1, min(workers, sum(len(group.seeds) for group in groups)))
-    sizes = {group.job.folder: _seed_bytes(group.job, budget) for group in groups}
+    on_cpu = {each.job.folder: each.job for each in groups if each.job.settings.device == "cpu"}
+    sizes = {folder: _seed_bytes(job, budget) for folder, job in on_cpu.items()}
     workers = min(workers, budget // (memory.WORKER_BYTES + max(sizes.values(), default=0)) or 1)
 
     # Few groups are cut so that every worker gets the same number of stacks.
@@ -119,13 +128,13 @@ def make_plan(configurations: Sequence[Configuration]) -> Plan:
     stacks = []
     for group in groups:
         job, count = group.job, len(group.seeds)
-        room = budget // workers
         if job.settings.device == "cuda":
-            # The stack decides the bytes on a GPU, so the cores must not decide the stack.
-            largest = min(_LARGEST_GPU_STACK, _fitting(budget, sizes[job.folder]))
+            # The stack decides the bytes on a GPU, so only the card may decide the stack.
+            room = _GPU_SHARE * torch.cuda.get_device_properties(0).total_memory // 100
+            largest = min(_LARGEST_GPU_STACK, _fitting(room, _seed_bytes(job, room)))
             parts = 1 if group.start else math.ceil(count / largest)
         else:
-            fitting = _fitting(min(room, _WORKER_MEMORY_GOAL), sizes[job.folder])
+            fitting = _fitting(min(budget // workers, _WORKER_MEMORY_GOAL), sizes[job.folder])
             parts = math.ceil(count / min(_LARGEST_CPU_STACK, fitting) / pieces) * pieces
         parts = min(parts, count)
         cuts = [count * part // parts for part in range(parts + 1)]

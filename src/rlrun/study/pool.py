@@ -38,8 +38,8 @@ class Pool:
         self._waiting = deque(plan.stacks)
         self._workers: dict[Connection, _Worker] = {}
         # Forking saves each worker the imports, but neither CUDA nor macOS survives it.
-        can_fork = sys.platform == "linux" and not torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
-        self._context: Any = multiprocessing.get_context("fork" if can_fork else "spawn")
+        self._forks = sys.platform == "linux" and not torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
+        self._context: Any = multiprocessing.get_context("fork" if self._forks else "spawn")
 
     def run(self) -> None:
         with self._stopping_on_signals():
@@ -65,10 +65,14 @@ class Pool:
 
     def _start(self, stack: Stack) -> None:
         reader, writer = self._context.Pipe(duplex=False)
-        process = self._context.Process(target=run_worker, args=(stack, writer, os.getpid()))
+        process = self._context.Process(
+            target=run_worker, args=(stack, writer, os.getpid(), self._forks)
+        )
         process.start()
         writer.close()
         self._workers[reader] = _Worker(stack, process, set(stack.seeds))
+        if self.interrupted:  # the signal came while this worker was not yet listed
+            process.terminate()
 
     def _receive(self, connection: Connection) -> None:
         worker = self._workers[connection]

@@ -5,6 +5,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
+from rlrun.store.configuration import ConfigurationFolder
 from rlrun.store.files import DamagedFileError
 from rlrun.store.records import RunRecord, changes
 from rlrun.store.run import RunFolder, digest
@@ -40,9 +41,16 @@ def verify(stored: Configuration, limit: int | None, scratch: Path) -> list[Verd
         stored.request.model_copy(update={"seeds": tuple(records)}), stored.identity, job
     )
     plan = make_plan([fresh])
+    repeats = {seed: fresh.folder.run(seed) for seed in records}
     if job.settings.device == "cuda":  # there the same bytes need the same stack
-        stacks = sorted({tuple(record.stack) for record in records.values()})
-        plan = Plan([fresh], [Stack(job, seeds, 0) for seeds in stacks], 1)
+        stacks: dict[tuple[int, ...], Stack] = {}
+        for seed, record in records.items():
+            seeds, folder = tuple(record.stack), scratch / f"stack-{len(stacks)}"
+            stack = stacks.setdefault(
+                seeds, Stack(dataclasses.replace(job, folder=folder), seeds, 0)
+            )
+            repeats[seed] = ConfigurationFolder(stack.job.folder).run(seed)
+        plan = Plan([fresh], list(stacks.values()), 1)
     pool = run_plan(plan, announce=False)
     if pool.interrupted:
         raise KeyboardInterrupt
@@ -51,7 +59,7 @@ def verify(stored: Configuration, limit: int | None, scratch: Path) -> list[Verd
 
     verdicts = []
     for seed, record in records.items():
-        rows, difference = _compare(runs[seed], record, fresh.folder.run(seed), reach[seed])
+        rows, difference = _compare(runs[seed], record, repeats[seed], reach[seed])
         circumstances = [
             *stored.job.changes,
             *changes(record.versions, job.provenance.versions),

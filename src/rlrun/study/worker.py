@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 import traceback
@@ -18,8 +19,9 @@ from rlrun.base.errors import InputError, describe
 from rlrun.store.configuration import ConfigurationFolder
 from rlrun.store.files import DamagedFileError
 from rlrun.store.run import RunFolder
+from rlrun.study.identity import identify
 from rlrun.study.planning import Stack, group_by_start, is_settled
-from rlrun.training.job import Report
+from rlrun.training.job import Job, Report
 from rlrun.training.loop import Loop, StopRequestedError
 from rlrun.training.reevaluation import evaluate_again
 
@@ -38,7 +40,7 @@ class Problem(NamedTuple):
     fatal: bool = False
 
 
-def run_worker(stack: Stack, connection: Connection, parent: int) -> None:
+def run_worker(stack: Stack, connection: Connection, parent: int, forked: bool) -> None:
     stop = threading.Event()
     for number in STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # respect nohup
@@ -51,6 +53,9 @@ def run_worker(stack: Stack, connection: Connection, parent: int) -> None:
             connection.send(message)
 
     try:
+        if edited := _edited_code(stack.job, inherited=set(sys.modules) if forked else set()):
+            report(Problem(f"{edited[0]} was edited after the command started; run it again", True))
+            return
         with threadpoolctl.threadpool_limits(1):
             train_stack(stack, report, stop.is_set)
     except Timeout as error:
@@ -86,7 +91,7 @@ def train_stack(
 
     with ExitStack() as locks, suppress(StopRequestedError):
         for run in runs.values():
-            run.path.mkdir(exist_ok=True)
+            run.path.mkdir(parents=True, exist_ok=True)
             locks.enter_context(run.lock().acquire(timeout=2))
         # Only now is the state certain: another process may have worked here since the plan.
         trained, checkpoints = [], {}
@@ -103,6 +108,12 @@ def train_stack(
         for start, seeds in group_by_start(checkpoints).items():
             poll()
             Loop(job, seeds, start, report, should_stop).run()
+
+
+def _edited_code(job: Job, inherited: set[str]) -> list[str]:
+    """The code that this process would load in another form than the job's hash stands for."""
+    now = identify(job.settings, job.task).code
+    return [name for name in job.code if name not in inherited and now.get(name) != job.code[name]]
 
 
 def _sound_checkpoints(run: RunFolder, report: Callable[[Report], None]) -> list[int]:

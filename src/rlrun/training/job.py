@@ -25,6 +25,7 @@ class Job:
     task: Task
     folder: Path
     provenance: Provenance
+    code: dict[str, str]  # the hashes of the training code when the job was planned
     evaluation: str  # a hash of the final evaluation's settings and code
     changes: tuple[str, ...] = ()  # what differs from when the folder was made
     stop_at: int | None = None  # train only this far, with the schedules of the whole budget
