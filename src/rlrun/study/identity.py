@@ -16,6 +16,7 @@ import yaml
 
 from rlrun.envs.making import entry_module, family_of, find_spec, load_wrapper
 from rlrun.envs.stack import Task
+from rlrun.envs.tasks import BATCHED_MUJOCO
 from rlrun.store.configuration import short_hash
 from rlrun.store.records import Identity
 from rlrun.study.fingerprint import fingerprint
@@ -36,7 +37,7 @@ def identify(settings: TrainingSettings, task: Task) -> Identity:
         entry_module(spec),
         *(load_wrapper(each.entry_point).__module__ for each in settings.env.wrappers),
     }
-    if task.engine.endswith("MujocoStack"):
+    if task.engine == BATCHED_MUJOCO:
         roots.add("rlrun.envs.mujoco_tasks")
     packages = {root: root.partition(".")[0] for root in roots if root}
     by_version = _CORE_LIBRARIES | _DISTRIBUTIONS.keys()

@@ -5,11 +5,12 @@ from pathlib import Path
 import psutil
 
 from rlrun.envs.stack import Task
+from rlrun.envs.tasks import BATCHED_MUJOCO, GYMNASIUM
 from rlrun.training.settings import TrainingSettings
 from rlrun.training.trainer import Learner
 
 WORKER_BYTES = 350 * 10**6  # Python, torch and the simulator, before any seed
-_ENV_BYTES = 2 * 10**6
+_ENV_BYTES = {GYMNASIUM: 2 * 10**6, BATCHED_MUJOCO: 3 * 10**5}
 _COPIES_OF_WEIGHTS = 8  # gradients and the optimiser's temporaries
 _COPIES_OF_ACTIVATIONS = 6
 _COPIES_OF_UNROLL = 3
@@ -26,7 +27,7 @@ def bytes_per_seed(settings: TrainingSettings, task: Task) -> int:
         + _COPIES_OF_UNROLL * (learner.size_in_bytes() - state)
         + _COPIES_OF_WEIGHTS * sum(each.nbytes for each in weights.values())
         + _COPIES_OF_ACTIVATIONS * 4 * width * settings.algo.batch_rows
-        + _ENV_BYTES * (settings.algo.num_envs + min(settings.eval.episodes, 10))
+        + _ENV_BYTES[task.engine] * (settings.algo.num_envs + min(settings.eval.episodes, 10))
     )
 
 
