@@ -44,6 +44,7 @@ def monitor(returns, env='"Hop-v1"', start=0):
         EUROPEAN.replace("1200", "1\N{NO-BREAK SPACE}200"),
         WIDE,
         "Results of May,\n" + WIDE,
+        "Trial" + WIDE,
         "Café\n1200.5\n-3.25",
         "seed;Café;Notes\n0;1200,5;checked\n1;-3,25;\n",
     ],
@@ -70,6 +71,13 @@ def test_every_spelling_gives_the_same_scores(tmp_path, content):
         ("method,task,score\nppo,Hop,3\n", "'ppo' is not a number"),
         (WIDE + "Mean,598.6\n", "'Mean' in column 1 is not the number of a seed"),
         ("A,B\n1,2\n3,5\n5,8\n9,15\n", "line 5: this row is the total"),
+        ("A,B\n100,10\n230,120\n400,150\n243,93.3\n", "line 5: this row is the total or mean"),
+        ("A,B\n1,10\n2,12\n6,\n\n3,11\n2.6,1.4\n", "line 6: this row is the total or mean"),
+        (LONG + "Café,Hop,Mean,598.6\n", "line 4: 'Mean' is not a seed"),
+        ("seed,A\n0,1\n0,4\n", "line 3: a duplicate of the seed on line 2"),
+        ("timesteps,PPO\n0,1\n10,2\n", "the header is not understood"),
+        ("time/total_timesteps,rollout/ep_rew_mean\n0,1\n10,2\n", "the header is not understood"),
+        ("env,mean,std\nHop,10,1\n", "the header is not understood"),
         ("A,B\n1,\n3,\n", "the column B holds no returns"),
         ("1.5,2.5\n3.5,4.5\n", "the header is not understood"),
         ("step,PPO\n0,1\n10,2\n", "the header is not understood"),
@@ -109,6 +117,42 @@ def test_batches_of_columns_are_pooled_but_a_copy_is_not(tmp_path):
         ("Hop", 1, 10),
     ]
     assert "is a duplicate of" in data["notes"][0]
+
+
+def test_a_copy_saved_another_way_is_counted_once(tmp_path):
+    saved(tmp_path, "A,B\n1,10\n4,12\n", "a.csv")
+    saved(tmp_path, "A;B\r\n1;10\r\n4;12\r\n", "b.csv")
+    assert by_name(tmp_path)["A"]["n"] == 2
+
+
+def test_files_that_name_no_task_are_not_pooled_or_kept_apart_silently(tmp_path):
+    ant = saved(tmp_path, "A,3-step\n1,10\n4,12\n", "ant.csv")
+    hopper = saved(tmp_path, "A\n100\n400\n", "hopper.csv")
+    assert f"{ant}, {hopper} name no task, so their rows are pooled" in report(tmp_path)["notes"][0]
+    assert report(tmp_path, "--env", "Hop")["notes"] == []
+    (note,) = report(write_group(tmp_path, [1.0, 2]).path, ant)["notes"]
+    assert "3-step, A name no task" in note and "--env" in note
+
+
+def test_a_gap_in_a_column_is_a_failed_seed_but_its_end_is_not(tmp_path):
+    groups = by_name(saved(tmp_path, "seed,A,B\n0,1,10\n1,,12\n2,NA,NA\n3,9,\n"))
+    assert [(each["n"], each["failed"]) for each in groups.values()] == [(2, 2), (2, 0)]
+
+
+def test_a_numbered_seed_may_equal_the_mean(tmp_path):
+    assert by_name(saved(tmp_path, "seed,A,B\n0,1,4\n1,2,5\n2,3,6\n3,2,5\n"))["A"]["n"] == 4
+
+
+def test_an_ignored_column_that_looks_like_a_setting_is_named(tmp_path):
+    rows = "".join(f"A,H,{seed},{seed},{seed // 2},{seed}\n" for seed in range(4))
+    (note,) = report(saved(tmp_path, "algo,env,seed,return,lr,minutes\n" + rows))["notes"]
+    assert "pooled, though the column lr differs" in note
+
+
+def test_a_duplicate_that_diverged_is_named(tmp_path):
+    write_table(tmp_path / "a.csv", {"A": ["nan"]})
+    write_table(tmp_path / "b.csv", {"A": [3]})
+    assert "not counted, though it diverged" in report(tmp_path)["notes"][0]
 
 
 def test_curves_score_their_last_point_and_a_short_one_is_unfinished(tmp_path):
@@ -160,6 +204,24 @@ def test_a_setting_in_a_monitors_path_is_no_seed(tmp_path):
     for size in (64, 128):
         saved(tmp_path, monitor([size]), f"ppo_batch_{size}/monitor.csv")
     assert list(by_name(tmp_path)) == ["ppo_batch_64", "ppo_batch_128"]
+
+
+@pytest.mark.parametrize(
+    ("layout", "name"),
+    [
+        ("a{}x/seed{}/logs/monitor.csv", "a{}x logs"),
+        ("a{}x/seed{}/train.monitor.csv", "a{}x train"),
+        ("lr{}/ppo/Hop-v1_{}/0.monitor.csv", "lr{} ppo"),
+        ("ppo/epochs_{}/seed_{}/monitor.csv", "epochs_{}"),
+        ("batch/{}/{}/monitor.csv", "{}"),
+    ],
+)
+def test_monitors_whose_paths_differ_in_more_than_the_seed_are_not_pooled(tmp_path, layout, name):
+    for setting in (4, 8):
+        for seed in (1, 3):
+            saved(tmp_path, monitor([10 * setting + seed]), layout.format(setting, seed))
+    means = {key: group["mean"] for key, group in by_name(tmp_path).items()}
+    assert means == {name.format(4): 42, name.format(8): 82}
 
 
 def test_numbered_monitor_files_are_one_runs_envs_in_the_order_of_time(tmp_path):

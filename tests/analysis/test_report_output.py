@@ -14,6 +14,7 @@ from pytest import approx
 from report_samples import by_name, call, diverged, installed, refusal, write_group, write_table
 
 from rlrun.analysis.curves import TRAINING, make_curve
+from rlrun.analysis.output.charts import make_charts
 from rlrun.analysis.reading.sources import Sources
 from rlrun.analysis.report import Options, build_report
 
@@ -137,6 +138,19 @@ def test_curves_count_the_seeds_that_the_tables_do(tmp_path):
     assert curve.mean.value == approx([27.5, 25])
 
 
+def test_groups_in_one_panel_never_look_alike(tmp_path):
+    write_table(tmp_path / "a.csv", {f"g{at}": [1] for at in range(28)}, env="A")
+    write_table(tmp_path / "b.csv", {"g0": [1], "new": [2]}, env="B")
+    panels = make_charts(build_report(Sources().read([tmp_path]), Options())).others["scores"]
+    assert [len({bar.style for bar in panel.bars}) for panel in panels] == [28, 2]
+
+
+def test_tables_are_still_read_from_a_folder_that_holds_their_report(tmp_path):
+    write_table(tmp_path / "t.csv", {"A": [1, 2]})
+    assert call(tmp_path, "--out", tmp_path)[0] == 0
+    assert by_name(tmp_path)["A"]["n"] == 2
+
+
 def test_a_second_report_gives_the_same_bytes_and_replaces_only_its_own_files(tmp_path):
     table, out = write_table(tmp_path / "t.csv", {"A": [1, 2, 4], "B": [5, 7, 8]}), tmp_path / "out"
 
@@ -166,6 +180,8 @@ def test_a_second_report_gives_the_same_bytes_and_replaces_only_its_own_files(tm
         (["--score", "threshold"], "go together"),
         (["--threshold", "high"], "should be a return"),
         (["--threshold", "Ant=3"], "Hopper-v5 has no threshold"),
+        (["--threshold", "Hoper=3", "--threshold", "9"], "names Hoper, but the tasks are"),
+        (["--where", "algo=ppo,sca"], "no run has algo=sca"),
         (["--episodes", "0"], "above 0"),
         (["--where", "ppo"], "should read KEY=VALUE"),
         (["--where", "algo!=ppo"], "no run meets"),

@@ -258,6 +258,25 @@ def test_a_rival_with_another_budget_does_not_split_a_method_across_tasks(tmp_pa
     assert data["comparisons"][0]["b"] == "ppo steps=400"
 
 
+def test_a_method_edited_between_tasks_is_noted(tmp_path):
+    for env in ("A-v0", "B-v0"):
+        write_group(tmp_path, LOW, env=env, identity={"code": {"loop": env}})
+    assert report(tmp_path)["notes"] == ["From task to task, ppo differs in its code."]
+
+
+def test_runs_behind_a_link_or_without_their_configuration_are_named(tmp_path):
+    runs = tmp_path / "runs"
+    write_group(runs, LOW)
+    (runs / "link").symlink_to(write_group(tmp_path / "scratch", HIGH, algo="sac").path)
+    stray = write_group(runs, [1.0], algo="td3").path
+    (stray / "config.yaml").unlink()
+    link_note, stray_note = report(runs)["notes"]
+    assert f"Not read: {runs / 'link'}." in link_note
+    assert f"Not read: {stray / 'seed-0'}." in stray_note
+    assert list(by_name(runs, runs / "link")) == ["ppo", "sac"]
+    assert "needs its configuration's config.yaml" in refusal(stray)
+
+
 def test_load_gives_tidy_frames(tmp_path):
     write_group(tmp_path, [40.0, diverged(-7), None])
     write_group(tmp_path, [8.0], lr=0.1)

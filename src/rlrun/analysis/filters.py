@@ -29,11 +29,14 @@ def matching(runs: Sequence[Run], conditions: Sequence[str], strict: bool = Fals
             raise InputError(f"'{condition}' should read KEY=VALUE or KEY!=VALUE.")
         key = _full_key(parts[1].strip(), known)
         words = [parts[3], *parts[3].split(",")]
-        present = [each[key] for each in facts if key in each]
+        present = list({repr(each[key]): each[key] for each in facts if key in each}.values())
         wanted = parts[2] == "="
-        if wanted and not any(_is_among(key, value, words) for value in present):
+        missing = [word for word in words if not any(_is_among(key, v, [word]) for v in present)]
+        if wanted and len(missing) > 1 and missing[0] == words[0]:  # neither whole nor each part
             found = listing(dict.fromkeys(map(value_text, present)))
-            raise InputError(f"no run has {condition}. The values of {key} are: {found}.")
+            raise InputError(
+                f"no run has {parts[1]}={missing[1]}. The values of {key} are: {found}."
+            )
         kept = [
             (run, each)
             for run, each in kept

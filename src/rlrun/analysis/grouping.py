@@ -33,6 +33,9 @@ def _one_for_each_seed(runs: list[Run]) -> list[Run]:
             if other.source != best.source:
                 differs = other.final is not None and other.final != best.final
                 score = f", though it scored {other.final:g}, not {best.final:g}" if differs else ""
-                best.remarks.append(f"its duplicate in {other.source} is not counted{score}")
+                fate = ", though it diverged" if other.status == "diverged" != best.status else ""
+                best.remarks.append(
+                    f"its duplicate in {other.source} is not counted{fate or score}"
+                )
         kept.append(best)
     return sorted(kept, key=lambda run: (_natural(str(run.seed)), str(run.seed)))

@@ -9,6 +9,7 @@ from rlrun.analysis.collecting import collect
 from rlrun.analysis.comparisons import MOST_GROUPS_IN_ALL_PAIRS
 from rlrun.analysis.filters import unversioned
 from rlrun.analysis.naming import differing_keys, edited_modules
+from rlrun.analysis.reading.baselines import UNNAMED_TASK
 from rlrun.analysis.runs import FULL_BUDGET, Group, Run, listing, seeds_text
 from rlrun.analysis.scores import Scored, Scoring
 
@@ -74,6 +75,9 @@ def about_tasks(groups: Sequence[Scored], baselines: dict[str, Group], kind: str
     for versions in collect(by_task, lambda env: unversioned(env).casefold()).values():
         if len(versions) > 1:
             yield f"{listing(versions)} are separate tasks: neither pooled nor compared."
+    if UNNAMED_TASK in by_task and len(by_task) > 1:
+        names = listing(each.group.name for each in by_task[UNNAMED_TASK])
+        yield f"The files of {names} name no task, so they meet no other runs. --env names it."
     for env, rivals in by_task.items():
         scored = [each.group.name for each in rivals if each.scores.size]
         has_baseline = env in baselines and baselines[env].name in scored
@@ -108,10 +112,7 @@ def _unequal_terms(env: str, rivals: Sequence[Scored], kind: str) -> Iterator[st
     runs = [run for each in rivals for run in each.group.runs]
     ways = {run.record.evaluation for run in runs if run.record and run.final is not None}
     if len(ways) > 1 and kind in _EVALUATED:
-        yield (
-            f"The seeds on {env} were evaluated under {len(ways)} different settings or versions. "
-            "Running their commands again evaluates them alike."
-        )
+        yield f"The seeds on {env} were evaluated under {len(ways)} different settings or versions."
 
 
 def _shapes_task(key: str) -> bool:
@@ -125,8 +126,7 @@ def about_aggregates(across: AcrossTasks | None, groups: Sequence[Scored]) -> It
         yield f"Left out across tasks, as not run on the same ones: {listing(across.left_out)}."
     by_method = collect((each.group for each in groups), lambda group: group.method)
     for method in across.methods:
-        settings = [
-            each.setup.settings for each in by_method[method.name] if each.env in across.ranges
-        ]
-        if keys := differing_keys(settings):
-            yield f"From task to task, {method.name} differs in {listing(keys)}."
+        setups = [each.setup for each in by_method[method.name] if each.env in across.ranges]
+        keys = differing_keys([each.settings for each in setups])
+        if differences := [*(["its code"] if edited_modules(setups) else []), *keys]:
+            yield f"From task to task, {method.name} differs in {listing(differences)}."

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from rlrun.analysis import notes
 from rlrun.analysis.aggregates import AcrossTasks, Ranges, aggregate
 from rlrun.analysis.comparisons import Comparison, compare, find_baselines
-from rlrun.analysis.filters import matching
+from rlrun.analysis.filters import matching, unversioned
 from rlrun.analysis.grouping import group_runs
-from rlrun.analysis.runs import Run
+from rlrun.analysis.runs import Run, listing
 from rlrun.analysis.scores import Scoring, score_groups
 from rlrun.analysis.summaries import Summary, summarize
 from rlrun.base.errors import InputError
@@ -46,6 +46,9 @@ def build_report(runs: Sequence[Run], options: Options, remarks: Sequence[str] =
     scoring, groups = options.scoring, group_runs(kept)
     baselines = find_baselines(groups, options.baseline)
     scored = score_groups(groups, scoring)
+    tasks = dict.fromkeys(run.setup.env for run in runs)
+    for name in sorted(scoring.thresholds.keys() - {"", *tasks, *map(unversioned, tasks)}):
+        raise InputError(f"--threshold names {name}, but the tasks are: {listing(tasks)}.")
     baseline = next((each.method for each in baselines.values()), None)
     across_tasks = aggregate(scored, options.ranges, baseline, scoring.lower_is_better)
     filtered = f"--where leaves out {len(runs) - len(kept)} of {len(runs)} runs."

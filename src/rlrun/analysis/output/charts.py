@@ -1,5 +1,6 @@
 """What each chart shows. figures.py draws them for a paper, and the page in a browser."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -63,17 +64,28 @@ class Charts:
 
 
 def make_charts(report: Report) -> Charts:
-    names = dict.fromkeys(each.group.method for each in report.summaries)
-    styles = {
-        name: Style(COLOURS[at % len(COLOURS)], DASHES[at // len(COLOURS) % len(DASHES)])
-        for at, name in enumerate(names)
-    }
+    styles = _styles(report)
     others = {
         "scores": _scores(report, styles),
         "differences": _differences(report),
         **_across_tasks(report, styles),
     }
     return Charts(_curves(report, styles), {name: each for name, each in others.items() if each})
+
+
+def _styles(report: Report) -> dict[str, Style]:
+    """Once every style is taken, a method shares one with a method that it never meets."""
+    choices = [Style(colour, dashes) for dashes in DASHES for colour in COLOURS]
+    styles: dict[str, Style] = {}
+    on_task: defaultdict[str, Counter[Style]] = defaultdict(Counter)
+    uses: Counter[Style] = Counter()
+    for method, summaries in collect(report.summaries, lambda each: each.group.method).items():
+        rivals = [on_task[each.group.env] for each in summaries]
+        style = min(choices, key=lambda each: (sum(on[each] for on in rivals), uses[each]))
+        styles[method] = style
+        for counts in (uses, *rivals):
+            counts[style] += 1
+    return styles
 
 
 def _curves(report: Report, styles: dict[str, Style]) -> dict[str, list[Panel]]:

@@ -11,7 +11,7 @@ from rlrun.analysis.output.charts import make_charts
 from rlrun.analysis.output.data import report_json
 from rlrun.analysis.output.figures import draw_figures
 from rlrun.analysis.output.page import render_page
-from rlrun.analysis.reading.sources import REPORT_MARKER
+from rlrun.analysis.reading.sources import REPORT_MARKER, report_files
 from rlrun.analysis.report import Report
 from rlrun.base.errors import InputError
 from rlrun.store.files import replacing, write_text
@@ -26,8 +26,7 @@ def write_report(
     if any(each.exists() and not each.is_dir() for each in (folder, *folder.parents)):
         raise InputError(f"{folder} cannot be a folder. Choose another with --out.")
     files = _render(report, metrics)
-    marker = folder / REPORT_MARKER
-    earlier = marker.read_text("utf-8", "replace").split() if marker.exists() else []
+    marker, earlier = folder / REPORT_MARKER, report_files(folder)
     for name in {*files, *earlier}:
         path = folder / name
         if path.resolve() in inputs:

@@ -1,5 +1,6 @@
 """Stable-Baselines3 monitor files: the return, length and time of each training episode."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,8 +19,8 @@ MONITOR_FILE = re.compile(r"(.*?)[._-]?monitor\.csv", re.IGNORECASE)
 
 # Not parsed as JSON: a spreadsheet splits this line at its commas and doubles its quotes.
 _ENV_ID = re.compile(r'env_id"+: *"+([^"]+)"')
-_SEED_IN_A_NAME = re.compile(r"(?<![a-z])(seed|run)[-_= ]?\d+|^\d+$", re.IGNORECASE)
-_NUMBERED_WORD = re.compile(r"([^-_ ]+)[-_ ]\d+")
+_SEED_IN_A_NAME = re.compile(r"(?<![a-z])(seed|run)[-_= ]?\d+", re.IGNORECASE)
+_NUMBERED_WORD = re.compile(r"(?:([^-_ ]+)[-_ ])?\d+")
 
 
 @dataclass
@@ -67,12 +68,14 @@ def monitor_runs(monitors: Sequence[Monitor], name: str | None) -> list[Run]:
         is_one_env = _stem(monitor.path).isdigit()
         return monitor.path.parent if is_one_env else monitor.path, monitor.env
 
+    by_run = collect(monitors, run_path)
+    names = _algo_names([parts[0] for parts in by_run.values()])
     runs = []
-    for (path, env), parts in collect(monitors, run_path).items():
+    for ((path, env), parts), algo in zip(by_run.items(), names, strict=True):
         episodes = np.concatenate([part.episodes for part in parts])
         returns, lengths, seconds = episodes[np.argsort(episodes[:, 2], kind="stable")].T
         steps = np.cumsum(lengths)
-        setup = Setup("monitor", name or _algo_name(parts[0].path, env), env)
+        setup = Setup("monitor", name or algo, env)
         run = Run(setup, str(path), str(path), steps=int(steps[-1]), budget=int(steps[-1]))
         run.episodes = {"step": steps, "return": returns, "length": lengths}
         run.metrics = {"step": steps, "seconds": seconds}
@@ -90,11 +93,28 @@ def _stem(path: Path) -> str:
     return match[1] if match else path.stem
 
 
-def _algo_name(path: Path, env: str) -> str:
-    """The nearest part of the path that says more than the env and the seed."""
-    for part in (_stem(path), *(folder.name for folder in path.absolute().parents)):
-        rest = _SEED_IN_A_NAME.sub("", part.replace(env, "").strip("-_. ")).strip("-_. ")
-        numbered = _NUMBERED_WORD.fullmatch(rest)  # PPO_1 is a repeat; ppo_batch_64 is a setting
-        if rest:
-            return clean_name(numbered[1] if numbered else rest)
-    return "monitor"
+def _algo_names(monitors: Sequence[Monitor]) -> list[str]:
+    """The nearest telling part of each path, after any that set it apart from its namesakes."""
+    paths = [(each.env, _telling_parts(each)) for each in monitors]
+    common = {
+        key: set.intersection(*({*parts} for _, parts in namesakes))
+        for key, namesakes in collect(paths, lambda path: (path[0], path[1][-1])).items()
+    }
+    return [
+        " ".join([*(each for each in parts[:-1] if each not in common[env, parts[-1]]), parts[-1]])
+        for env, parts in paths
+    ]
+
+
+def _telling_parts(monitor: Monitor) -> list[str]:
+    """The parts of the path that say more than the env and the seed, the outermost first."""
+    stem, folders = _stem(monitor.path), Path(os.path.abspath(monitor.path)).parents
+    parts, has_seed = [], False
+    for part in ("" if stem.isdigit() else stem, *(folder.name for folder in folders)):
+        rest, seeds = _SEED_IN_A_NAME.subn("", part.replace(monitor.env, ""))
+        rest, has_seed = rest.strip("-_. "), has_seed or seeds > 0
+        # PPO_1 is a repeat, but ppo_batch_64 is a setting, and so is batch_64 above seed_1.
+        if not has_seed and (numbered := _NUMBERED_WORD.fullmatch(rest)):
+            rest, has_seed = numbered[1] or "", True
+        parts.append(clean_name(rest))
+    return [each for each in reversed(parts) if each] or ["monitor"]

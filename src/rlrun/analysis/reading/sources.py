@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from rlrun.analysis.collecting import collect
-from rlrun.analysis.reading.baselines import read_table
+from rlrun.analysis.reading.baselines import UNNAMED_TASK, read_table
 from rlrun.analysis.reading.folders import read_configuration
 from rlrun.analysis.reading.monitors import MONITOR_FILE, is_monitor, monitor_runs, read_monitor
 from rlrun.analysis.reading.sheets import DecimalMark, clean_name, read_sheet
@@ -15,6 +15,12 @@ from rlrun.base.errors import InputError
 from rlrun.store.configuration import find_configurations
 
 REPORT_MARKER = ".rlrun-report"
+
+
+def report_files(folder: Path) -> list[str]:
+    """The names of the files that an earlier report made in this folder."""
+    marker = folder / REPORT_MARKER
+    return marker.read_text("utf-8", "replace").split() if marker.exists() else []
 
 
 class Sources:
@@ -30,12 +36,14 @@ class Sources:
         """A path may be written NAME=PATH, to name the algorithm of the files in it."""
         runs, loose_files = [], []
         for name, path in (_split_name(os.fspath(each)) for each in paths):
+            known = len(self.notes)
             folders = find_configurations(path) if path.is_dir() else []
             if folders and name:
                 raise InputError(f"{path} holds rlrun's runs, which their settings name.")
             files = self._files_in(path, bool(folders)) if path.is_dir() else [path]
             if not (folders or files):
-                raise InputError(f"there are no runs, CSV files or monitor files in {path}.")
+                problem = f"there are no runs, CSV files or monitor files in {path}."
+                raise InputError(" ".join([problem, *self.notes[known:]]))
             runs += [run for folder in folders for run in read_configuration(*folder)]
             loose_files += [(name, file) for file in files]
         for name, pairs in collect(loose_files, lambda pair: pair[0]).items():
@@ -44,21 +52,33 @@ class Sources:
         return runs
 
     def _files_in(self, folder: Path, has_runs: bool) -> list[Path]:
-        monitors = []
+        monitors, links, strays = [], [], []
         for parent, children, names in os.walk(folder):
-            children[:] = [] if "identity.json" in names else sorted(children)
+            children[:] = [] if {"identity.json", "config.yaml"} <= {*names} else sorted(children)
             monitors += [
                 Path(parent, name) for name in sorted(names) if MONITOR_FILE.fullmatch(name)
             ]
+            for child in (Path(parent, name) for name in children):
+                if not child.resolve().is_relative_to(folder.resolve()):
+                    links.append(str(child))
+                elif child.name.startswith("seed-") and os.path.exists(child / "run.json"):
+                    strays.append(str(child))
+        if links:
+            self.notes.append(f"Not read: {listing(links)}. To follow a link, give its own path.")
+        if strays:
+            cause = "A seed needs its configuration's config.yaml and identity.json beside it."
+            self.notes.append(f"Not read: {listing(strays)}. {cause}")
+        if (folder / "run.json").exists():
+            return monitors
+        made = report_files(folder)
         tables = [
             each
             for each in sorted(folder.iterdir())
             if each.suffix.lower() in (".csv", ".tsv")
             and not each.name.startswith(".")
             and not MONITOR_FILE.fullmatch(each.name)
+            and each.name not in made
         ]
-        if {REPORT_MARKER, "run.json"} & {each.name for each in folder.iterdir()}:
-            return monitors
         if tables and (has_runs or monitors):  # they may hold anything, such as a training log
             unread = listing(map(str, tables))
             self.notes.append(f"Not read: {unread}. To include a table, give its own path.")
@@ -66,21 +86,34 @@ class Sources:
         return monitors + tables
 
     def _read_files(self, files: Sequence[Path], name: str | None) -> list[Run]:
-        runs, monitors = [], []
+        tables, monitors = [], []
         for path in files:
             if path.resolve() in self.files:
                 continue
             self.files.add(path.resolve())
             sheet = read_sheet(path, self._decimal)
             # Files need not number their seeds, so a copy would pass for more of them.
-            original = self._contents.setdefault((name, sheet.text), path)
+            cells = "\n".join("\t".join(row.cells).rstrip() for row in sheet.rows)
+            original = self._contents.setdefault((name, cells), path)
             if original != path:
                 self.notes.append(f"{path} is a duplicate of {original}, and is counted once.")
             elif is_monitor(sheet):
                 monitors.append(read_monitor(sheet, self._env))
             else:
-                runs += _renamed(read_table(sheet, self._env), name)
-        return runs + monitor_runs(monitors, name)
+                tables += [(run, path) for run in _renamed(read_table(sheet, self._env), name)]
+        self._note_pooling(tables)
+        return [run for run, _ in tables] + monitor_runs(monitors, name)
+
+    def _note_pooling(self, tables: list[tuple[Run, Path]]) -> None:
+        """hopper.csv and ant.csv look just like two batches of seeds."""
+        unnamed = [(run, path) for run, path in tables if run.setup.env == UNNAMED_TASK]
+        by_algo = collect(unnamed, lambda pair: pair[0].setup.algo).values()
+        lots = [{str(path) for _, path in pairs} for pairs in by_algo]
+        if pooled := sorted({path for lot in lots if len(lot) > 1 for path in lot}):
+            self.notes.append(
+                f"{listing(pooled)} name no task, so their rows are pooled as seeds of one. "
+                "If they hold several, give each a column env."
+            )
 
 
 def _split_name(word: str) -> tuple[str | None, Path]:
