@@ -4,7 +4,9 @@ defaults:
   - obs_norm: none
   - reward_norm: none
   - algo: ppo
+  - wandb: "off"
   - tuned@_global_: []  # filled in from the algorithm and the env
+  - override hydra/launcher: stacked
 
 steps: ${env.budget}
 seeds: 1

@@ -27,11 +27,11 @@ def command(line, cwd, **kwargs):
     )
 
 
-def start(line, cwd):
+def start(line, cwd, env=ENVIRONMENT):
     return subprocess.Popen(
         [RLRUN, *line.split()],
         cwd=cwd,
-        env=ENVIRONMENT,
+        env=env,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

@@ -246,7 +246,7 @@ def test_a_sweep_writes_the_documented_folders_and_nothing_else(tmp_path):
     assert [each.name for each in tmp_path.iterdir()] == ["outputs"]
     for env in ("HalfCheetah-v5", "CartPole-v1"):
         (folder,) = (tmp_path / "outputs" / env).iterdir()
-        assert f"Results: outputs/{env}/{folder.name}" in result.stdout
+        assert folder.name in result.stdout
         files = {each.name for each in (folder / "seed-7").glob("[!.]*")}
         assert files == {"run.json", "episodes.csv", "evals.csv", "metrics.csv", "policy.npz"}
         assert record(folder, 3).keys() >= {

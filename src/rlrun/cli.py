@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from rlrun.base.errors import InputError, suggest
 
-COMMANDS = ("list", "status", "resume", "verify", "report")
+COMMANDS = ("list", "status", "resume", "verify", "report", "tune", "sync")
 
 HELP = """\
 rlrun: deep reinforcement learning studies that hold up
@@ -17,24 +17,31 @@ Train
   rlrun algo=ppo env=Walker2d seeds=10         seeds 0-9; or seed=3, or seeds=[3,7]
   rlrun algo=ppo env=Walker2d reward_norm=none algo.lr=1e-4 steps=300k
   rlrun -m algo=ppo,trpo env=Hopper,Walker2d seeds=5
+  rlrun -m algo=ppo,trpo env=Hopper seeds=auto  add seeds until it is decided
+  rlrun sweep=NAME                             a file in sweeps/, or a path
 The same command again does only the work that is missing.
 
 Commands (each has --help)
-  rlrun list                     algorithms, envs and normalisers
+  rlrun list                     algorithms, envs, normalisers and sweeps
   rlrun status [DIR]             runs, progress and failures
   rlrun resume DIR               carry on from the folder alone
   rlrun verify DIR [--steps N]   train again and compare
   rlrun report PATH...           tables, figures and verdicts
+  rlrun tune NAME                search for better settings
+  rlrun sync PATH                send runs to wandb
 
 Settings
   algo, env, reward_norm, obs_norm   choose one; env also takes any Gymnasium id
   steps, seeds, seed                 steps for each seed: 1e6, 1M, 300k
   eval.episodes, eval.every          the final evaluation, and periodic ones
   overlays=false                     leave out the settings tuned for the env
+  wandb=online|offline|off           with wandb.project, wandb.entity, wandb.tags
+  hydra/launcher=submitit_slurm      run on a cluster
   device, workers, output_dir        auto, auto, outputs
 
 Flags
   -m                 sweep over comma-separated values
+  --dry-run          list the jobs and what is done already, and stop
   --cfg job          print every setting and stop
   --config-dir DIR   add your own YAML files, such as DIR/algo/mine.yaml
   --version, --hydra-help
@@ -70,7 +77,7 @@ def _dispatch(argv: Sequence[str]) -> int:
         return 0
     if first not in COMMANDS and "=" not in first and not first.startswith(("-", "~")):
         raise InputError(f"unknown command '{first}'.{suggest(first, COMMANDS)} See rlrun --help.")
-    if first not in ("list", "status", "report"):
+    if first not in ("list", "status", "report", "sync"):
         _prepare_for_training()
     command, rest = (first, argv[1:]) if first in COMMANDS else ("train", argv)
     return int(importlib.import_module(f"rlrun.commands.{command}").main(rest))

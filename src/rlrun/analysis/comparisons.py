@@ -11,7 +11,8 @@ import numpy as np
 from rlrun.analysis.collecting import collect
 from rlrun.analysis.filters import matching
 from rlrun.analysis.runs import FULL_BUDGET, Group, listing
-from rlrun.analysis.scores import Scored
+from rlrun.analysis.scores import Scored, Scoring
+from rlrun.analysis.sequential import stored_verdict, winner_of
 from rlrun.analysis.stats.intervals import ALPHA, Estimate
 from rlrun.analysis.stats.resampling import percentile_bootstrap
 from rlrun.analysis.stats.significance import (
@@ -27,6 +28,7 @@ from rlrun.analysis.stats.significance import (
 from rlrun.analysis.summaries import UNKNOWN
 from rlrun.base.errors import InputError, suggest
 from rlrun.base.experience import Array
+from rlrun.store.records import SequentialVerdict
 
 Verdict = Literal["a", "b", "undecided"]
 
@@ -49,6 +51,7 @@ class Comparison:
     bootstrap: Estimate = UNKNOWN
     seeds_needed: int | None = None
     is_cut_off: bool = False  # the apparent winner owes its score to a shorter budget
+    sequential: SequentialVerdict | None = None  # if given, p and the verdict are its own
 
     @property
     def env(self) -> str:
@@ -57,7 +60,10 @@ class Comparison:
     @property
     def text(self) -> str:
         text = self._outcome(self.verdict)
-        if math.isnan(self.p):
+        if self.sequential:
+            seeds, cap = self.sequential.seeds, self.sequential.looks[-1]
+            text += f", by the sequential test at {seeds} of at most {cap} seeds"
+        elif math.isnan(self.p):
             text += ": a verdict needs at least 2 scored seeds in each group"
         elif self.is_cut_off:
             text += ": the budgets differ, and not every seed reached the threshold"
@@ -118,10 +124,10 @@ def choose_pairs(
 
 
 def compare(
-    groups: Sequence[Scored], baselines: dict[str, Group], lower_is_better: bool
+    groups: Sequence[Scored], baselines: dict[str, Group], scoring: Scoring
 ) -> list[Comparison]:
     """One correction covers the whole report: the chance of any false verdict in it is 5%."""
-    comparisons, family = [], 0
+    comparisons, family, lower_is_better = [], 0, scoring.lower_is_better
     for env, rivals in collect(groups, lambda each: each.group.env).items():
         by_name = {each.group.name: each for each in rivals if each.scores.size}
         means = {name: float(each.scores.mean()) for name, each in by_name.items()}
@@ -144,7 +150,18 @@ def compare(
         comparison.verdict_without_diverged = other[-1]
         if not math.isnan(comparison.p):
             _add_details(comparison, family)
+        if stored := stored_verdict(comparison.a, comparison.b, scoring):
+            _adopt(comparison, stored)
     return comparisons
+
+
+def _adopt(comparison: Comparison, stored: SequentialVerdict) -> None:
+    """The scores decided how many seeds there are, so a test for a fixed number would mislead."""
+    winner = winner_of(stored, comparison.a, comparison.b)
+    verdict: Verdict = "undecided" if winner is None else "a" if winner is comparison.a else "b"
+    comparison.sequential, comparison.p, comparison.p_adjusted = stored, stored.p, stored.p_adjusted
+    if not comparison.is_cut_off:
+        comparison.verdict = comparison.verdict_without_diverged = verdict
 
 
 def _is_testable(a: Array, b: Array) -> bool:

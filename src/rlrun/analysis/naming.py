@@ -42,7 +42,7 @@ def edited_modules(setups: Iterable[Setup]) -> list[str]:
 def name_setups(setups: Sequence[Setup], across_tasks: bool = False) -> list[str]:
     """Names are unique within a task. Those `across_tasks` do not depend on other algorithms."""
     own = [each for each in setups if each.identity]
-    families = collect(own, lambda each: (each.env, each.algo))
+    families = collect(own, lambda each: (each.env, each.family))
     # What is varied on one task is named on all. What is only tuned for each task is named on none.
     swept: dict[str, set[str]] = {}
     for (_, algo), siblings in families.items():
@@ -56,13 +56,12 @@ def name_setups(setups: Sequence[Setup], across_tasks: bool = False) -> list[str
         }
         for env, rivals in collect(own, lambda each: each.env).items()
     }
-    show_algo = len({each.algo for each in setups}) > 1 or len(own) < len(setups)
+    show_algo = len({each.family for each in setups}) > 1 or len(own) < len(setups)
     names = {}
     for (env, algo), siblings in families.items():
         elsewhere = swept[algo] if len(swept[algo]) <= _MOST_KEYS else set()
-        for setup, parts in zip(
-            siblings, _parts(siblings, task_keys[env] | elsewhere), strict=True
-        ):
+        always = elsewhere if siblings[0].variant else task_keys[env] | elsewhere
+        for setup, parts in zip(siblings, _parts(siblings, always), strict=True):
             names[setup.key()] = " ".join([algo, *parts] if show_algo or not parts else parts)
     return _made_unique(setups, [names.get(each.key(), each.algo) for each in setups])
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from rlrun.analysis.aggregates import AcrossTasks
 from rlrun.analysis.collecting import collect
-from rlrun.analysis.comparisons import MOST_GROUPS_IN_ALL_PAIRS
+from rlrun.analysis.comparisons import MOST_GROUPS_IN_ALL_PAIRS, Comparison
 from rlrun.analysis.filters import unversioned
 from rlrun.analysis.naming import differing_keys, edited_modules
 from rlrun.analysis.reading.baselines import UNNAMED_TASK
@@ -22,6 +22,21 @@ def about_score(scoring: Scoring) -> Iterator[str]:
         yield (
             "This score picks the best of many evaluations, so it overstates every method, and "
             "noisy ones most. The intervals and verdicts do not allow for that."
+        )
+
+
+def about_looks(comparisons: Sequence[Comparison]) -> Iterator[str]:
+    if any(each.sequential for each in comparisons):
+        yield (
+            "seeds=auto stopped adding seeds once a comparison was decided. Its verdicts and "
+            "adjusted p allow for that. Intervals do not, and early stops overstate gaps."
+        )
+    others = [each for each in comparisons if not each.sequential]
+    groups = [side.group for each in others for side in (each.a, each.b)]
+    if looked_at := dict.fromkeys(each.title for each in groups if each.setup.verdicts):
+        yield (
+            f"{listing(looked_at)} took part in a seeds=auto study, whose verdicts are not about "
+            "these seeds, pairs or scores. The usual test is used, which ignores its looks."
         )
 
 

@@ -51,16 +51,18 @@ def build_report(runs: Sequence[Run], options: Options, remarks: Sequence[str] =
         raise InputError(f"--threshold names {name}, but the tasks are: {listing(tasks)}.")
     baseline = next((each.method for each in baselines.values()), None)
     across_tasks = aggregate(scored, options.ranges, baseline, scoring.lower_is_better)
+    comparisons = compare(scored, baselines, scoring)
     filtered = f"--where leaves out {len(runs) - len(kept)} of {len(runs)} runs."
     return Report(
         options,
         [summarize(each, options.half_size) for each in scored],
-        compare(scored, baselines, scoring.lower_is_better),
+        comparisons,
         across_tasks,
         [
             *notes.about_score(scoring),
             *remarks,
             *([filtered] if len(kept) < len(runs) else []),
+            *notes.about_looks(comparisons),
             *notes.about_tasks(scored, baselines, scoring.kind),
             *(note for each in scored for note in notes.about_group(each, scoring)),
             *notes.about_aggregates(across_tasks, scored),

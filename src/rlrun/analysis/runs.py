@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from rlrun.base.experience import Array
-from rlrun.store.records import Identity, RunRecord
+from rlrun.store.records import Identity, RunRecord, SequentialVerdict
 
 Origin = Literal["rlrun", "table", "monitor"]
 Columns = dict[str, Array]
@@ -45,6 +45,13 @@ class Setup:
     env: str
     settings: dict[str, Any] = field(default_factory=dict)  # by dotted key
     identity: Identity | None = None
+    variant: str | None = None  # its name in a sweep
+    verdicts: tuple[SequentialVerdict, ...] = ()  # stored by a `seeds=auto` study
+
+    @property
+    def family(self) -> str:
+        """The word that its name starts with."""
+        return self.variant or self.algo
 
     def key(self) -> str:
         return repr((self.origin, self.algo, self.env, sorted(self.facts().items()), self.identity))

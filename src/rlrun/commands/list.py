@@ -1,22 +1,25 @@
-"""List the algorithms, envs and normalisers on offer."""
+"""List the algorithms, envs, normalisers and sweeps on offer."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from rlrun.base.errors import InputError
 from rlrun.commands.arguments import Parser
-from rlrun.config.catalog import GROUPS, description, options
+from rlrun.config.catalog import GROUPS, description, options, sweep_files
+
+_LISTS = (*GROUPS, "sweep")
 
 
 def main(argv: Sequence[str]) -> int:
     parser = Parser("list", __doc__)
-    parser.add_argument("group", nargs="?", choices=GROUPS)
+    parser.add_argument("group", nargs="?", choices=_LISTS)
     parser.add_argument("--config-dir", "-cd", type=Path, help="a folder with your own YAML files")
     arguments = parser.parse_args(argv)
     if arguments.config_dir and not arguments.config_dir.is_dir():
         raise InputError(f"the config folder {arguments.config_dir} does not exist.")
-    for group in [arguments.group] if arguments.group else GROUPS:
-        found = options(group, [arguments.config_dir] if arguments.config_dir else [])
+    user_dirs = [arguments.config_dir] if arguments.config_dir else []
+    for group in [arguments.group] if arguments.group else _LISTS:
+        found = sweep_files(user_dirs) if group == "sweep" else options(group, user_dirs)
         width = max(map(len, found))
         print(f"{group}=")
         for name, file in found.items():

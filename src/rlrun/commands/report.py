@@ -13,28 +13,22 @@ from rlrun.base.errors import InputError
 from rlrun.commands.arguments import Parser
 
 if TYPE_CHECKING:
-    from rlrun.analysis.report import Report
+    from rlrun.analysis.report import Options, Report
 
 _SCORES = ("final", "last", "auc", "threshold", "best", "peak")
 _MOST_NOTES = 30
 
 
 def main(argv: Sequence[str]) -> int:
-    flags = _parse(argv)
+    flags = parse(argv)
     gc.set_threshold(100_000)  # the usual pace of collection takes a fifth of a report's time
     # Late, so that --help and a mistyped flag do not wait for SciPy and pandas.
     from rlrun.analysis.output.data import report_json
-    from rlrun.analysis.reading.baselines import read_ranges
-    from rlrun.analysis.reading.sheets import read_sheet
     from rlrun.analysis.reading.sources import Sources
-    from rlrun.analysis.report import Options, build_report
-    from rlrun.analysis.scores import Scoring
+    from rlrun.analysis.report import build_report
 
-    scoring = Scoring(flags.score, flags.episodes, dict(flags.threshold))
-    ranges = read_ranges(read_sheet(flags.normalize, flags.decimal)) if flags.normalize else None
-    sources = Sources(flags.env, flags.decimal)
+    options, sources = read_options(flags), Sources(flags.env, flags.decimal)
     runs = sources.read(flags.paths or ["outputs"])
-    options = Options(scoring, flags.where, flags.baseline, ranges, flags.halves, flags.points)
     report = build_report(runs, options, sources.notes)
     folder = flags.out or (None if flags.json else Path("report"))
     if folder:
@@ -46,6 +40,17 @@ def main(argv: Sequence[str]) -> int:
     else:
         print_report(report, flags.out or Path("report"))
     return 0
+
+
+def read_options(flags: argparse.Namespace) -> "Options":
+    from rlrun.analysis.reading.baselines import read_ranges
+    from rlrun.analysis.reading.sheets import read_sheet
+    from rlrun.analysis.report import Options
+    from rlrun.analysis.scores import Scoring
+
+    scoring = Scoring(flags.score, flags.episodes, dict(flags.threshold))
+    ranges = read_ranges(read_sheet(flags.normalize, flags.decimal)) if flags.normalize else None
+    return Options(scoring, flags.where, flags.baseline, ranges, flags.halves, flags.points)
 
 
 def print_report(report: "Report", folder: Path) -> None:
@@ -74,7 +79,7 @@ def print_report(report: "Report", folder: Path) -> None:
     print(f"Page, figures and tables: {folder / PAGE}")
 
 
-def _parse(argv: Sequence[str]) -> argparse.Namespace:
+def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = Parser("report", __doc__)
     add = parser.add_argument
     add(

@@ -11,7 +11,9 @@ from rlrun.commands.arguments import Parser
 def main(argv: Sequence[str]) -> int:
     parser = Parser("resume", __doc__)
     parser.add_argument("folder", type=Path, help="a seed, a configuration, or any folder above")
-    parser.add_argument("overrides", nargs="*", metavar="key=value", help="such as workers=4")
+    parser.add_argument(
+        "overrides", nargs="*", metavar="key=value", help="such as workers=4 or wandb=online"
+    )
     parser.add_argument(
         "--accept-changes",
         action="store_true",
@@ -19,8 +21,10 @@ def main(argv: Sequence[str]) -> int:
     )
     arguments = parser.parse_intermixed_args(argv)
 
-    from rlrun.config.stored import reopen, stored_runs
+    from rlrun.config.stored import reopen
+    from rlrun.store.configuration import stored_runs
     from rlrun.study.execution import EXIT_FAILED, run_study
+    from rlrun.study.launching import LocalLauncher
 
     command = shlex.join(["rlrun", "resume", *argv])
     configurations, exit_code = [], 0
@@ -45,4 +49,6 @@ def main(argv: Sequence[str]) -> int:
         if changed:
             configuration.notices.append(f"Carrying on after a change of {changed}.")
         configurations.append(configuration)
-    return max(run_study(configurations), exit_code) if configurations else exit_code
+    return (
+        max(run_study(configurations, LocalLauncher()), exit_code) if configurations else exit_code
+    )

@@ -19,7 +19,7 @@ def main(argv: Sequence[str]) -> int:
     for folder, only in found:
         print(folder.path)
         try:
-            rows = [_row(folder, seed) for seed in (folder.seeds() if only is None else [only])]
+            rows = [_row(folder, seed) for seed in only or folder.seeds()]
         except DamagedFileError as error:
             rows = [["", "damaged", "", "", "", str(error)]]
         print_table(["seed", "status", "steps", "done", "score", ""], rows, left=(1, 5))
@@ -38,7 +38,7 @@ def _row(folder: ConfigurationFolder, seed: int) -> list[str]:
             return [str(seed), "not started", "0", "0%", "", ""]
         status, steps, notes = str(record.status), record.steps, remarks(record)
         if status == "running" and run.is_locked():
-            steps = max(steps, run.episodes.last_step(), run.metrics.last_step())
+            steps = max(steps, run.logged_steps())
         elif status == "running":
             status, steps = "interrupted", max(run.checkpoint_steps(), default=0)
             notes.append("its process died; it resumes from this step")

@@ -2,35 +2,40 @@
 
 import shlex
 from collections.abc import Sequence
-from pathlib import Path
 
+from rlrun.base.errors import InputError
 from rlrun.config.app import answer_without_composing, parse_flags, show
-from rlrun.config.overrides import expand
+from rlrun.config.study import read_study
 
 
 def main(argv: Sequence[str]) -> int:
     flags, composer = parse_flags(argv)
     if answer_without_composing(flags, composer):
         return 0
-    compositions = [composer.compose(each) for each in expand(flags.overrides, flags.multirun)]
+    study = read_study(flags.overrides, flags.multirun, composer.user_dirs)
+    if study.file.search or study.section("tune"):
+        raise InputError("search and tune.* are for `rlrun tune`.")
+    if study.section("auto_seeds") and not (study.has_auto_seeds or "sweep" in study.own):
+        raise InputError("auto_seeds.* has no effect without seeds=auto.")
+    if study.section("report") and not study.is_sweep:
+        raise InputError("report.* has no effect without -m or a sweep.")
 
     # These bring in torch, which tab completion should not wait for.
-    from rlrun.config.checks import check_task, label, read_request
+    from rlrun.commands.sweep import run_sweep
+    from rlrun.config.checks import read_request
+    from rlrun.config.jobs import JobBuilder
     from rlrun.study.execution import run_study
-    from rlrun.study.planning import Configuration, configure, explain_fresh_folder
 
-    requests = [read_request(each.values) for each in compositions]
     if flags.cfg or flags.info:
+        compositions = [composer.compose(each.overrides) for each in study.jobs]
         for each in compositions:
-            show(flags, composer, each.hydra_overrides)
+            read_request(each.values)
+        for each in compositions:
+            show(flags, composer, [*each.hydra_overrides, *study.words("hydra")])
         return 0
-
     command = shlex.join(["rlrun", *argv])
-    configurations: dict[Path, Configuration] = {}
-    for composed, request in zip(compositions, requests, strict=True):
-        name = label(request, composed.defaults)
-        configuration = configure(request, check_task(request), name, command)
-        configuration.notices.append(f"Overlays: {', '.join(composed.overlays) or 'none'}.")
-        explain_fresh_folder(configuration)
-        configurations.setdefault(configuration.job.folder, configuration)
-    return run_study(list(configurations.values()))
+    builder = JobBuilder(composer, study, command)
+    configurations = builder.build_all()
+    if study.is_sweep or study.has_auto_seeds or flags.dry_run:
+        return run_sweep(study, configurations, builder.launcher, command, flags.dry_run)
+    return run_study(configurations, builder.launcher)

@@ -18,7 +18,8 @@ def main(argv: Sequence[str]) -> int:
     arguments = parser.parse_intermixed_args(argv)
     limit = None if arguments.steps is None else _positive_count(arguments.steps)
 
-    from rlrun.config.stored import reopen, stored_runs
+    from rlrun.config.stored import reopen
+    from rlrun.store.configuration import stored_runs
     from rlrun.study.verification import verify
 
     command = shlex.join(["rlrun", "verify", *argv])

@@ -17,6 +17,7 @@ def parse_flags(argv: Sequence[str]) -> tuple[argparse.Namespace, Composer]:
 
     parser = get_args_parser()
     parser.error = refuse  # type: ignore[method-assign]
+    parser.add_argument("--dry-run", action="store_true", help="list the jobs, and stop")
     flags = parser.parse_intermixed_args(argv)
     if flags.experimental_rerun:
         refuse("--experimental-rerun is not supported: use rlrun resume")

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from rlrun.algos.agent import load_agent_type
 from rlrun.base.errors import InputError, suggest
 from rlrun.base.experience import Spaces
+from rlrun.base.settings import flatten
 from rlrun.config.catalog import options
 from rlrun.config.composition import Composer
 from rlrun.config.overrides import parse
@@ -64,7 +65,16 @@ def check_task(request: Request) -> Task:
 
 def label(request: Request, defaults: dict[str, Any]) -> str:
     """The algorithm's name, then the settings that differ from its defaults on this env."""
-    hidden = {"seeds", "workers", "memory_gb", "output_dir", "device", "eval", "checkpoint"}
+    hidden = {
+        "seeds",
+        "workers",
+        "memory_gb",
+        "output_dir",
+        "device",
+        "eval",
+        "checkpoint",
+        "wandb",
+    }
     try:
         usual = dict(flatten(read_request(defaults).model_dump()))
     except InputError:  # the user's file leaves a value for the command line to give
@@ -80,14 +90,6 @@ def label(request: Request, defaults: dict[str, Any]) -> str:
         if not (key.endswith("_norm.clip") and key.replace(".clip", ".kind") in changed)
     ]
     return "-".join(filter(None, [request.algo.name, ",".join(parts)]))
-
-
-def flatten(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in values.items():
-        if isinstance(value, dict):
-            yield from flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
 
 
 def _short(value: Any) -> str:

@@ -1,7 +1,7 @@
 """Composing settings with Hydra: algorithm, family overlay, env overlay, command line."""
 
+import copy
 import functools
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,12 +16,16 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 from hydra.types import RunMode
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from rlrun.base.errors import InputError, suggest
 from rlrun.config.catalog import CONF_DIR, GROUPS, options
+from rlrun.config.overrides import as_word, parse
 from rlrun.envs.making import family_of, find_spec
+
+_DECIDE_OVERLAYS = ("algo", "env", "env.id", "algo.base", "overlays")
+_SMALL_GROUPS = ("obs_norm", "reward_norm", "wandb")
 
 
 @dataclass(frozen=True)
@@ -48,41 +52,58 @@ class Composer:
             )
         GlobalHydra.instance().clear()
         self.hydra = Hydra.create_main_hydra2("rlrun", search_path)
-        self._load = functools.cache(self._load_uncached)
+        self._options = functools.cache(lambda group: options(group, self.user_dirs))
+        self._compose = functools.cache(self._compose_with_hydra)
+        self._load = functools.lru_cache(1024)(self._load_uncached)
+        self._sections: dict[tuple[str, ...], Any] = {}
 
     def compose(self, overrides: Sequence[Override]) -> Composed:
         choices: list[str] = []  # of algorithm and env, which decide the overlays
-        rest: list[str] = []
+        groups: list[str] = []  # the user's own, which may choose the algorithm or the env too
+        restated: list[str] = []
+        values: list[str] = []
         for override in overrides:
-            decides = override.key_or_group in ("algo", "env", "env.id", "algo.base", "overlays")
-            (choices if decides else rest).extend(self._rewrite(override))
-        # A group of the user's own may choose the algorithm or the env too.
-        rest_groups = [word for word in rest if not word.startswith(("++", "~"))]
-        overlays = self._overlays(self._load(*choices, *rest_groups))
+            key, words = override.key_or_group, self._rewrite(override)
+            if key in _DECIDE_OVERLAYS:
+                choices += words
+            elif words[0].startswith(("++", "~")):
+                values += words
+            else:
+                restated += self._restate(words[0]) if key in _SMALL_GROUPS else []
+                groups += [] if self._is_shipped(words[0]) else words
+        overlays = self._overlays([*choices, *groups])
         if overlays:
             choices.insert(0, f"tuned@_global_=[{','.join(map(repr, overlays))}]")
-        words = [*choices, *rest]
-        if overlays:
-            words = [*choices, *self._restated_groups(choices, rest_groups), *rest]
+        words = [*choices, *groups, *restated, *values]
         return Composed(self._load(*words), self._load(*choices), overlays, words)
 
-    def _restated_groups(self, choices: list[str], groups: list[str]) -> Iterator[str]:
-        """Repeat the values of each normaliser that the user chose, so that they beat overlays."""
-        for word in groups:
-            group = word.partition("=")[0]
-            if group in ("obs_norm", "reward_norm"):
-                for key, value in self._load(*choices[1:], word)[group].items():
-                    yield f"++{group}.{key}={json.dumps(value)}"
+    def launcher(self, words: Sequence[str]) -> dict[str, Any]:
+        """The node hydra.launcher, as these overrides of it leave it."""
+        with explained():
+            config = self.hydra.compose_config("config", list(words), RunMode.RUN)
+            node: Any = OmegaConf.to_container(config.hydra.launcher, resolve=True)
+        return dict(node)
+
+    def _is_shipped(self, word: str) -> bool:
+        group, _, name = word.partition("=")
+        return group in _SMALL_GROUPS and self._options(group)[name].is_relative_to(CONF_DIR)
+
+    def _restate(self, word: str) -> list[str]:
+        """A chosen group's values as overrides, so that they beat the overlays."""
+        group = word.partition("=")[0]
+        chosen = self._resolve(self._compose("config", word)[0][group])
+        return [f"++{as_word(f'{group}.{key}', value)}" for key, value in chosen.items()]
 
     def _rewrite(self, override: Override) -> list[str]:
         key = override.key_or_group
         if override.is_delete():
             return [str(override.input_line)]
-        known = options(key, self.user_dirs) if key != "tuned" else {}
+        known = self._options(key) if key != "tuned" else {}
         if not known:
             # Hydra would refuse a new key, even under env.kwargs. The checks judge it later.
             return [f"++{key}={override.get_value_string()}"]
-        value = str(override.value())
+        # YAML reads a bare `off` as false.
+        value = "off" if override.value() is False else str(override.value())
         by_lowercase = {name.lower(): name for name in known}
         name = value if value in known else by_lowercase.get(value.lower())
         is_own_group = not (CONF_DIR / key).is_dir()
@@ -102,27 +123,46 @@ class Composer:
         file = spec.name if not prefix and family_of(spec) and spec.name in known else "_any"
         return [f"env={file}", f"++env.id='{prefix}{spec.id}'"]
 
-    def _overlays(self, values: dict[str, Any]) -> list[str]:
-        algo, env = values.get("algo"), values.get("env")
+    def _overlays(self, words: list[str]) -> list[str]:
+        # A grid of algorithms and envs meets each of them many times.
+        algo_key = ("algo", *(word for word in words if not word.startswith(("env=", "++env."))))
+        env_key = ("env", *(word for word in words if not word.startswith(("algo=", "++algo."))))
+        if not {algo_key, env_key} <= self._sections.keys():
+            self._sections[algo_key] = self._sections[env_key] = self._load(*words)
+        values = self._sections[algo_key]
+        algo, env = values.get("algo"), self._sections[env_key].get("env")
         if not (isinstance(algo, dict) and isinstance(env, dict) and "id" in env):
             return []  # the checks will say what is wrong
         if values.get("overlays") in (False, "off"):
             return []
         spec = find_spec(str(env["id"]))
-        known = options(f"tuned/{algo.get('base')}", self.user_dirs)
+        known = self._options(f"tuned/{algo.get('base')}")
         order = [str(name).lower() for name in (family_of(spec), spec.name, spec.id)]
         return [
             f"{algo['base']}/{name}" for each in order for name in known if name.lower() == each
         ]
 
-    def _load_uncached(self, *words: str) -> dict[str, Any]:
+    def _compose_with_hydra(self, config_name: str, *words: str) -> tuple[DictConfig, str | None]:
+        """The job's settings, unresolved, and the algorithm that was chosen."""
         with explained():
-            config = self.hydra.compose_config(
-                self.config_name, list(words), RunMode.RUN, with_log_configuration=False
-            )
-            chosen = config.hydra.runtime.choices.get("algo")
+            config = self.hydra.compose_config(config_name, list(words), RunMode.RUN)
             job = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-            values: Any = OmegaConf.to_container(job, resolve=True, throw_on_missing=True)
+        return job, config.hydra.runtime.choices.get("algo")
+
+    @staticmethod
+    def _resolve(config: DictConfig) -> Any:
+        with explained():
+            return OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+
+    def _load_uncached(self, *words: str) -> dict[str, Any]:
+        # Hydra takes a tenth of a second to compose, so jobs that share files share that work.
+        files = [word for word in words if not word.startswith("++")]
+        config, chosen = self._compose(self.config_name, *files)
+        config = copy.deepcopy(config)
+        with explained():
+            for override in (parse(word) for word in words if word.startswith("++")):
+                OmegaConf.update(config, override.key_or_group, override.value(), force_add=True)
+        values = self._resolve(config)
         if chosen and isinstance(values.get("algo"), dict):
             values["algo"] = {"name": chosen} | values["algo"]
         return dict(values)

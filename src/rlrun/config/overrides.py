@@ -1,11 +1,14 @@
 """A pass over the command line that turns what researchers type into what Hydra accepts."""
 
+import functools
+import math
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, RangeSweep
+from hydra.core.override_parser.types import Override, Quote, QuotedString, RangeSweep
 from hydra.errors import HydraException
 
 from rlrun.base.errors import InputError
@@ -13,14 +16,20 @@ from rlrun.base.settings import MAX_SEEDS
 
 MAX_CONFIGURATIONS = 10_000
 
+_PATHS = ("output_dir", "sweep")
 
+
+@functools.lru_cache(4096)
 def parse(word: str) -> Override:
     if "=" not in word and not word.startswith("~"):
         raise InputError(
             f"'{word}' is not a setting: write key=value, with no spaces around the =."
         )
-    if word.startswith("output_dir=") and not re.search(r"""['"]|\$\{""", word):
-        word = "output_dir='{}'".format(re.sub(r"(\\+)$", r"\1\1", word.partition("=")[2]))
+    key, _, value = word.partition("=")
+    if key in _PATHS and not re.search(r"""['"]|\$\{""", word):
+        word = f"{key}={QuotedString(value, Quote.single).with_quotes()}"
+    elif value == "None":  # as `wandb agent` writes it
+        word = f"{key}=null"
     try:
         return OverridesParser.create().parse_override(word)
     except HydraException as error:
@@ -30,26 +39,45 @@ def parse(word: str) -> Override:
         ) from error
 
 
-def expand(words: Sequence[str], multirun: bool) -> list[list[Override]]:
+def as_word(key: str, *values: Any) -> str:
+    """Plain data as it would be typed. Several values make a sweep."""
+    return f"{key}={','.join(map(_typed, values))}"
+
+
+def _typed(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_typed, value))}]"
+    if isinstance(value, dict):
+        return f"{{{','.join(f'{key}:{_typed(each)}' for key, each in value.items())}}}"
+    if isinstance(value, str):
+        return QuotedString(value, Quote.single).with_quotes()
+    return "null" if value is None else str(value)
+
+
+def apply_overrides(
+    stored: dict[str, Any], words: Sequence[str], allowed: Sequence[str]
+) -> dict[str, Any]:
+    """Change a folder's settings, which are plain data and never pass through Hydra."""
+    values = dict(stored)
+    for override in map(parse, words):
+        key = override.key_or_group
+        if key not in allowed:
+            raise InputError(f"{key} cannot be changed here, only {', '.join(allowed)}.")
+        group, _, name = ("wandb.mode" if key == "wandb" else key).partition(".")
+        value = override.value()
+        values[group] = {**values.get(group, {}), name: value} if name else value
+    return values
+
+
+def expand(
+    words: Sequence[str], multirun: bool, room: int = MAX_CONFIGURATIONS
+) -> list[list[Override]]:
     """The overrides of each configuration. Seeds are never an axis of the sweep."""
     overrides = [_with_seed_list(parse(word)) for word in words]
-    keys = {each.key_or_group for each in overrides}
-    if {"seed", "seeds"} <= keys:
-        raise InputError("give either seed or seeds, not both.")
-    total = 1
-    for each in overrides:
-        if each.key_or_group.startswith(("hydra.", "hydra/")):
-            raise InputError(
-                f"{each.key_or_group} has no effect: rlrun runs its own workers (see workers) "
-                "and writes to output_dir."
-            )
-        if each.is_sweep_override():
-            if not multirun:
-                raise InputError(
-                    f"'{each.input_line}' lists several values: add -m to sweep over them."
-                )
-            total *= _size(each, MAX_CONFIGURATIONS)
-    if total > MAX_CONFIGURATIONS:
+    axes = [each for each in overrides if each.is_sweep_override()]
+    if axes and not multirun:
+        raise InputError(f"'{axes[0].input_line}' lists several values: add -m to sweep over them.")
+    if math.prod(_size(each, MAX_CONFIGURATIONS) for each in axes) > room:
         raise InputError(
             f"the sweep has more than the limit of {MAX_CONFIGURATIONS:,} configurations."
         )

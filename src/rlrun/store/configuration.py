@@ -1,10 +1,13 @@
 """The folder of one configuration, which holds a folder for each seed."""
 
+import functools
 import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +16,9 @@ from filelock import FileLock
 
 from rlrun.base.errors import InputError
 from rlrun.store.files import DamagedFileError, write_text
-from rlrun.store.records import Identity
+from rlrun.store.records import Identity, SequentialRecord, SequentialVerdict
 from rlrun.store.run import RunFolder
+from rlrun.store.sweep import SweepFolder
 
 _SEED_FOLDER = re.compile(r"seed-(0|[1-9]\d*)")
 _UNSAFE_IN_A_NAME = re.compile(r"[^A-Za-z0-9._=,+-]+")
@@ -23,6 +27,14 @@ _LONGEST_LABEL = 60
 
 def short_hash(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]
+
+
+def identity_hash(identity: Identity) -> str:
+    return short_hash(identity.model_dump(exclude={"format"}))
+
+
+def safe_name(text: str) -> str:
+    return _UNSAFE_IN_A_NAME.sub("_", text)
 
 
 class ConfigurationFolder:
@@ -34,10 +46,12 @@ class ConfigurationFolder:
         cls, output_dir: Path, env_id: str, label: str, identity: Identity
     ) -> "ConfigurationFolder":
         """The folder with this identity, under whichever label it was first given."""
-        parent = output_dir / _UNSAFE_IN_A_NAME.sub("_", env_id)
-        suffix = short_hash(identity.model_dump(exclude={"format"}))
-        name = f"{_UNSAFE_IN_A_NAME.sub('_', label)[:_LONGEST_LABEL]}-{suffix}"
-        return cls(min(parent.glob(f"*-{suffix}"), default=parent / name))
+        parent, suffix = output_dir / safe_name(env_id), identity_hash(identity)
+        name = f"{safe_name(label)[:_LONGEST_LABEL]}-{suffix}"
+        return cls(parent / _names_by_hash(*_listing_key(parent)).get(suffix, name))
+
+    def command(self, name: str) -> str:
+        return shlex.join(["rlrun", name, str(self.path)])
 
     def exists(self) -> bool:
         return (self.path / "identity.json").exists()
@@ -76,22 +90,69 @@ class ConfigurationFolder:
     def run(self, seed: int) -> RunFolder:
         return RunFolder(self.path / f"seed-{seed}")
 
-    def siblings(self) -> list["ConfigurationFolder"]:
-        """The other configurations of the same env, newest first."""
-        found = sorted(self.path.parent.glob("*/identity.json"), key=os.path.getmtime, reverse=True)
-        return [ConfigurationFolder(each.parent) for each in found if each.parent != self.path]
+    def newest_sibling(self, settings_hash: str) -> tuple[str, Identity] | None:
+        """The name and identity of the latest configuration of this env with these settings."""
+        return _newest_by_settings(*_listing_key(self.path.parent)).get(settings_hash)
+
+    def read_verdicts(self) -> list[SequentialVerdict]:
+        path = self.path / "sequential.json"
+        return SequentialRecord.read(path).verdicts if path.exists() else []
+
+    def write_verdicts(self, verdicts: Sequence[SequentialVerdict]) -> None:
+        """Add these, in the place of any earlier ones on the same pair and measure."""
+        with FileLock(self.path / ".lock"):
+            latest = {
+                (frozenset(each.pair), each.measure): each
+                for each in (*self.read_verdicts(), *verdicts)
+            }
+            SequentialRecord(verdicts=[*latest.values()]).write(self.path / "sequential.json")
 
 
-def find_configurations(path: Path) -> list[tuple[ConfigurationFolder, int | None]]:
-    """The configurations at or below `path`. If it is one seed's folder, that seed comes too."""
+def _listing_key(parent: Path) -> tuple[Path, int, int]:
+    """Changes when a folder is added, so that a large sweep lists its neighbours only once."""
+    found = parent.stat() if parent.is_dir() else None
+    return parent.absolute(), found.st_mtime_ns if found else 0, found.st_nlink if found else 0
+
+
+@functools.lru_cache(64)
+def _names_by_hash(parent: Path, *_: int) -> dict[str, str]:
+    names = sorted((each.name for each in parent.glob("*-*")), reverse=True)
+    return {name.rpartition("-")[2]: name for name in names}
+
+
+@functools.lru_cache(64)
+def _newest_by_settings(parent: Path, *_: int) -> dict[str, tuple[str, Identity]]:
+    newest = {}
+    for path in sorted(parent.glob("*/identity.json"), key=os.path.getmtime):
+        with suppress(DamagedFileError):
+            identity = Identity.read(path)
+            newest[identity.settings] = (path.parent.name, identity)
+    return newest
+
+
+Found = tuple[ConfigurationFolder, list[int] | None]
+
+
+def find_configurations(path: Path) -> list[Found]:
+    """The configurations at or below `path`. A seed's or a sweep's folder names the seeds too."""
     if not path.is_dir():
         raise InputError(f"{path} is not a folder.")
+    if SweepFolder(path).exists():
+        jobs = SweepFolder(path).read()
+        return [(ConfigurationFolder(Path(each.folder)), each.seeds) for each in jobs]
     resolved = path.resolve()
     seed = _SEED_FOLDER.fullmatch(resolved.name)
     if seed and ConfigurationFolder(resolved.parent).exists():
         parent = path.parent if path.name == resolved.name else resolved.parent
-        return [(ConfigurationFolder(parent), int(seed[1]))]
+        return [(ConfigurationFolder(parent), [int(seed[1])])]
     return [(folder, None) for folder in _walk(path)]
+
+
+def stored_runs(path: Path) -> list[tuple[ConfigurationFolder, list[int]]]:
+    found = find_configurations(path)
+    if not found:
+        raise InputError(f"there are no runs in {path}.")
+    return [(folder, only or folder.seeds()) for folder, only in found]
 
 
 def _walk(path: Path) -> Iterator[ConfigurationFolder]:
@@ -100,3 +161,5 @@ def _walk(path: Path) -> Iterator[ConfigurationFolder]:
         if "identity.json" in files and "config.yaml" in files:
             children.clear()
             yield ConfigurationFolder(Path(folder))
+        elif SweepFolder.RECORD in files:  # a search's trials must not pass for fresh seeds
+            children.clear()

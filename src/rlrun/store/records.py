@@ -91,8 +91,47 @@ class RunRecord(_File):
     random_return: float | None = None  # of a random policy; measured if the seed diverged
     inexact: list[str] = []  # why the bytes may differ from those of an unbroken run
     resumed_at: list[int] = []
+    started: str | None = None  # when it first began, in UTC
     stack: list[int]  # the seeds that trained together
     command: str
     versions: dict[str, str]
     hardware: dict[str, str]
     git_commit: str | None
+
+    @property
+    def counted_score(self) -> float | None:
+        """The score that a mean over seeds uses: leaving out a diverged seed would flatter."""
+        return self.random_return if self.status == "diverged" else self.score
+
+
+class SweepJob(BaseModel):
+    folder: str  # relative to the sweep's folder
+    seeds: list[int]
+    variant: str | None
+
+
+class SweepRecord(_File):
+    """sweep.json: exactly the runs that one sweep asked for."""
+
+    command: str
+    jobs: list[SweepJob]
+
+
+class SequentialVerdict(BaseModel):
+    """Where one comparison of a `seeds=auto` study stands."""
+
+    model_config = ConfigDict(frozen=True)
+
+    pair: tuple[str, str]  # the hashes of the two configurations
+    better: str | None  # one of them; None is undecided
+    seeds: int  # of each, from seed 0, at the look that decided or at the last so far
+    p: float  # Welch's, at that look
+    p_adjusted: float  # for all planned looks and comparisons
+    looks: tuple[int, ...]  # the planned numbers of seeds
+    measure: str  # a hash of how seeds were evaluated and scored
+
+
+class SequentialRecord(_File):
+    """sequential.json: the verdicts that a configuration has a part in."""
+
+    verdicts: list[SequentialVerdict] = []

@@ -47,6 +47,10 @@ class RunFolder:
     def write_record(self, record: RunRecord) -> None:
         record.write(self.path / "run.json")
 
+    def logged_steps(self) -> int:
+        """How far a run that has started has got. Its record is only written at checkpoints."""
+        return max(self.episodes.last_step(), self.metrics.last_step())
+
     def start_tables(self, metric_names: tuple[str, ...]) -> None:
         self.remove_checkpoints()
         self.episodes.write(EPISODE_COLUMNS)

@@ -10,6 +10,7 @@ Row = Sequence[int | float | None]
 
 EPISODE_COLUMNS = ("step", "return", "length")
 EVAL_COLUMNS = ("step", "episode", "return", "length")
+_TAIL = 2**14  # bytes; far more than two rows
 
 
 def _lines(rows: Iterable[Sequence[object]]) -> str:
@@ -49,16 +50,18 @@ class Table:
         """Drop what was logged after the file had this size."""
         os.truncate(self.path, size)
 
-    def whole_lines(self) -> bytes:
+    def whole_lines(self, tail: int | None = None) -> bytes:
         """The file, less a last line that a kill or a writer at work has left unfinished."""
         try:
-            content = self.path.read_bytes()
+            with self.path.open("rb") as file:
+                file.seek(max(0, self.size() - tail) if tail else 0)
+                content = file.read()
         except OSError as error:
             raise DamagedFileError(self.path, error.strerror) from error
         return content[: content.rfind(b"\n") + 1]
 
     def last_step(self) -> int:
-        step = self.whole_lines().rstrip().rpartition(b"\n")[2].partition(b",")[0]
+        step = self.whole_lines(_TAIL).rstrip().rpartition(b"\n")[2].partition(b",")[0]
         return int(step) if step.isdigit() else 0
 
     def read(self) -> tuple[list[str], list[Row]]:

@@ -1,80 +1,76 @@
-"""A study from its plan to its closing table."""
+"""A study from its plan to its exit code."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from rlrun.base.errors import InputError
-from rlrun.study.planning import Configuration, Plan, is_settled, make_plan
-from rlrun.study.pool import Pool
+from rlrun.study.launching import Launcher
+from rlrun.study.overview import introduce
+from rlrun.study.planning import Configuration, Plan, is_settled
+from rlrun.tracking.mirror import Mirror, Target
 from rlrun.tracking.progress import Display
 from rlrun.tracking.summary import print_results
 
 EXIT_FAILED, EXIT_INTERRUPTED = 1, 130
 
 
-def run_study(configurations: Sequence[Configuration]) -> int:
-    """Do the work that is missing, print the results, and return the exit code."""
-    plan = make_plan(configurations)
+def run_study(configurations: Sequence[Configuration], launcher: Launcher) -> int:
+    """Do the work that is missing, print each seed's result, and return the exit code."""
+    exit_code = execute(configurations, launcher, introduce)
     for each in configurations:
-        _create_folder(each)
-    pool = run_plan(plan, announce=True)
-    statuses, settled = set(), True
-    for each in configurations:
-        records = {seed: each.folder.run(seed).read_record() for seed in each.request.seeds}
-        print_results(each.folder, records)
-        statuses |= {record.status if record else None for record in records.values()}
-        settled &= all(is_settled(record, each.job) for record in records.values())
-    for problem in dict.fromkeys(pool.problems):
+        print_results(each.folder, each.records())
+    if len(configurations) == 1 and configurations[0].request.wandb.mode_in_force != "online":
+        print(f"To send them to wandb: {configurations[0].folder.command('sync')}")
+    return exit_code
+
+
+def execute(
+    configurations: Sequence[Configuration], launcher: Launcher, announce: Callable[[Plan], None]
+) -> int:
+    """Do the work that is missing, and return the exit code."""
+    plan = launcher.plan(configurations)
+    with mirror_of(configurations) as mirror:
+        for each in configurations:
+            _create_folder(each)
+        announce(plan)
+        sys.stdout.flush()
+        with Display(plan.work()) as display:
+            outcome = launcher.launch(plan, display, mirror)
+        mirror.hurry = outcome.interrupted
+    if mirror.summary:
+        print(mirror.summary)
+    if not mirror.complete:
+        print("The results are safe here. `rlrun sync` sends what wandb lacks.")
+    for problem in dict.fromkeys(outcome.problems):
         Display.error(f"{problem}.")
-    if pool.interrupted and not settled:
+    records = [(record, each.job) for each in configurations for record in each.records().values()]
+    if all(is_settled(*each) for each in records):
+        return EXIT_FAILED if any(record and record.failure for record, _ in records) else 0
+    if outcome.interrupted:
         print("Interrupted. The same command carries on from here.")
-        return EXIT_INTERRUPTED
-    return 0 if statuses == {"finished"} and settled else EXIT_FAILED
+    return EXIT_INTERRUPTED if outcome.interrupted else EXIT_FAILED
 
 
-def run_plan(plan: Plan, announce: bool) -> Pool:
-    work = {
-        (stack.job.folder, seed): (stack.start, stack.job.stop_at or stack.job.settings.budget)
-        for stack in plan.stacks
-        for seed in stack.seeds
-    }
-    with Display(work) as display:
-        if announce:
-            for each in plan.configurations:
-                starts = [
-                    start for (folder, _), (start, _) in work.items() if folder == each.job.folder
-                ]
-                display.say(*_introduction(each, starts))
-            if plan.stacks:
-                sizes = ", ".join(sorted({str(len(stack.seeds)) for stack in plan.stacks}))
-                display.say(
-                    f"Workers: {plan.workers}. Stacks: {len(plan.stacks)}, of {sizes} seeds."
-                )
-        pool = Pool(plan, display)
-        pool.run()
-    return pool
-
-
-def _introduction(configuration: Configuration, starts: list[int]) -> list[str]:
-    request, budget = configuration.request, configuration.job.settings.budget
-    counts = {
-        "already done": len(request.seeds) - len(starts),
-        "to evaluate": starts.count(budget),
-        "to resume": sum(0 < start < budget for start in starts),
-        "to start": starts.count(0),
-    }
-    seeds = ", ".join(f"{count} {state}" for state, count in counts.items() if count)
-    heading = f"{request.algo.name} on {request.env.id} ({request.device}), {budget:,} steps."
-    return [f"{heading} Seeds: {seeds}.", *(f"  {notice}" for notice in configuration.notices)]
+def mirror_of(configurations: Sequence[Configuration]) -> Mirror:
+    return Mirror(
+        [
+            Target(folder=each.job.folder, seeds=each.request.seeds, wandb=each.request.wandb)
+            for each in configurations
+        ]
+    )
 
 
 def _create_folder(configuration: Configuration) -> None:
     # Overlays are already folded into these values, and where to run is not part of a result.
-    stored = configuration.request.model_dump() | {
+    stored: dict[str, Any] = configuration.request.model_dump() | {
         "overlays": False,
         "workers": "auto",
         "memory_gb": "auto",
         "output_dir": "outputs",
     }
+    if stored["wandb"]["mode"] == "online":  # a shared folder must not send anything unasked
+        stored["wandb"]["mode"] = "off"
     try:
         configuration.folder.create(stored, configuration.identity)
     except OSError as error:

@@ -38,8 +38,19 @@ def fingerprint(roots: Iterable[str]) -> tuple[dict[str, str], set[str]]:
     return dict(sorted(hashes.items())), libraries
 
 
+def module_hash(name: str) -> str:
+    """The hash of one of rlrun's own modules, without what it imports."""
+    source = _source_of(name)
+    assert source is not None
+    return _read(name, source, source.stat().st_mtime_ns)[0]
+
+
 def _is_local(package: str) -> bool:
-    places = _places(package)
+    return _are_local(_places(package))
+
+
+@functools.cache
+def _are_local(places: tuple[Path, ...]) -> bool:
     return bool(places) and not any(
         "site-packages" in place.parts or any(map(place.is_relative_to, _LIBRARY_FOLDERS))
         for place in places
@@ -50,22 +61,24 @@ def _source_of(name: str) -> Path | None:
     return next((place for place in _places(name) if place.suffix == ".py"), None)
 
 
-def _places(name: str) -> list[Path]:
+def _places(name: str) -> tuple[Path, ...]:
     """A module's file, or a namespace package's folders. Nothing is imported to find them."""
+    return _search(name, tuple(sys.path))
+
+
+@functools.cache
+def _search(name: str, _search_path: tuple[str, ...]) -> tuple[Path, ...]:
     package, *parts = name.split(".")
     try:
         spec = importlib.util.find_spec(package)
     except ValueError:  # made at run time, so it has no source
-        return []
+        return ()
     for part in parts:
         folders = list(spec.submodule_search_locations or []) if spec else []
         spec = PathFinder.find_spec(part, folders)
     if spec is None:
-        return []
-    return [
-        Path(each)
-        for each in ([spec.origin] if spec.origin else spec.submodule_search_locations or [])
-    ]
+        return ()
+    return tuple(map(Path, [spec.origin] if spec.origin else spec.submodule_search_locations or []))
 
 
 @functools.cache

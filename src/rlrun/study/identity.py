@@ -19,7 +19,7 @@ from rlrun.envs.stack import Task
 from rlrun.envs.tasks import BATCHED_MUJOCO
 from rlrun.store.configuration import short_hash
 from rlrun.store.records import Identity
-from rlrun.study.fingerprint import fingerprint
+from rlrun.study.fingerprint import fingerprint, module_hash
 from rlrun.training.job import Provenance
 from rlrun.training.settings import TrainingSettings
 
@@ -69,9 +69,7 @@ def identify(settings: TrainingSettings, task: Task) -> Identity:
 
 def evaluation_hash(settings: TrainingSettings) -> str:
     module = "rlrun.training.evaluation"
-    return short_hash(
-        [settings.eval.episodes, settings.eval.max_steps, fingerprint([module])[0][module]]
-    )
+    return short_hash([settings.eval.episodes, settings.eval.max_steps, module_hash(module)])
 
 
 def provenance(command: str, identity: Identity) -> Provenance:
@@ -104,7 +102,8 @@ def _hardware(device: str) -> dict[str, str]:
         "simd": " ".join(np.show_config("dicts")["SIMD Extensions"].get("found", [])),
         "blas": str(blas[0]) if blas else "unknown",
     }
-    return hardware | ({"gpu": torch.cuda.get_device_name()} if device == "cuda" else {})
+    has_gpu = device == "cuda" and torch.cuda.is_available()  # a login node may have none
+    return hardware | ({"gpu": torch.cuda.get_device_name()} if has_gpu else {})
 
 
 @functools.cache

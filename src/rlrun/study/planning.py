@@ -2,25 +2,27 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
+from typing import Any, Self
 
 import joblib
 import torch
 
 from rlrun.base.errors import InputError
+from rlrun.envs.making import is_stock
 from rlrun.envs.stack import Task
 from rlrun.store.configuration import ConfigurationFolder
-from rlrun.store.files import DamagedFileError
 from rlrun.store.records import Identity, RunRecord
 from rlrun.study import memory
 from rlrun.study.identity import evaluation_hash, identify, provenance
 from rlrun.study.request import Request
 from rlrun.training.job import Job
 
-_LARGEST_CPU_STACK = 32  # beyond this the overhead is shared out, and the cache is outgrown
-_LARGEST_GPU_STACK = 256
+LARGEST_CPU_STACK = 32  # beyond this the overhead is shared out, and the cache is outgrown
+LARGEST_GPU_STACK = 256
 _WORKER_MEMORY_GOAL = 10**9  # a larger stack is split, unless one seed alone needs more
 _GPU_SHARE = 80  # per cent of a card's memory that a stack may plan on
 _LOCK_WAIT = 3.0  # seconds; the workers of a command that was just killed are still saving
@@ -32,10 +34,24 @@ class Configuration:
     identity: Identity
     job: Job
     notices: list[str] = field(default_factory=list)
+    overlays: Sequence[str] = ()
+    variant: str | None = None  # its name in a sweep file
 
     @property
     def folder(self) -> ConfigurationFolder:
         return ConfigurationFolder(self.job.folder)
+
+    @property
+    def title(self) -> str:
+        name = self.job.folder.name
+        return f"{self.variant} ({name})" if self.variant else name
+
+    def records(self) -> dict[int, RunRecord | None]:
+        return {seed: self.folder.run(seed).read_record() for seed in self.request.seeds}
+
+    def with_request(self, **changes: Any) -> Self:
+        """For changes that leave the identity as it is."""
+        return replace(self, request=self.request.model_copy(update=changes))
 
 
 @dataclass(frozen=True)
@@ -44,6 +60,17 @@ class Stack:
     seeds: tuple[int, ...]
     start: int  # the step it is expected to start from
 
+    def cut(self, parts: int) -> list["Stack"]:
+        count = len(self.seeds)
+        parts = min(parts, count)
+        cuts = [count * part // parts for part in range(parts + 1)]
+        return [replace(self, seeds=self.seeds[start:end]) for start, end in pairwise(cuts)]
+
+    @property
+    def is_movable(self) -> bool:
+        """Whether it is sure to end with the same bytes if it is stopped and cut in pieces."""
+        return self.job.settings.device == "cpu" and is_stock(self.job.settings.env)
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -51,13 +78,23 @@ class Plan:
     stacks: list[Stack]
     workers: int
 
+    def work(self) -> dict[tuple[Path, int], tuple[int, int]]:
+        """The step that each run starts from, and the step that it ends at."""
+        return {
+            (stack.job.folder, seed): (stack.start, stack.job.end)
+            for stack in self.stacks
+            for seed in stack.seeds
+        }
 
-def configure(request: Request, task: Task, label: str, command: str) -> Configuration:
+
+def configure(
+    request: Request, task: Task, label: str, command: str, finds_gpu: Callable[[], bool]
+) -> Configuration:
     """Settle the device, and find the folder of this request as the code now stands."""
-    has_gpu = request.device != "cpu" and torch.cuda.is_available()
+    has_gpu = request.device != "cpu" and finds_gpu()
     if request.device == "cuda" and not has_gpu:
         raise InputError(
-            "device=cuda, but torch finds no CUDA device. Use device=cpu or device=auto."
+            "device=cuda, but jobs will find no CUDA device. Use device=cpu or device=auto."
         )
     request = request.model_copy(update={"device": "cuda" if has_gpu else "cpu"})
     settings = request.training()
@@ -77,22 +114,17 @@ def configure(request: Request, task: Task, label: str, command: str) -> Configu
 
 def explain_fresh_folder(configuration: Configuration) -> None:
     """If these settings ran before under other code or versions, say what has changed."""
-    if configuration.folder.exists():
-        return
-    for sibling in configuration.folder.siblings():
-        try:
-            earlier = sibling.read_identity()
-        except DamagedFileError:
-            continue
-        if earlier.settings == configuration.identity.settings:
-            changed = "; ".join(earlier.differences(configuration.identity))
-            notice = f"Changed since {sibling.path.name}: {changed}. Starting a fresh folder."
-            configuration.notices.append(notice)
-            return
+    folder, identity = configuration.folder, configuration.identity
+    if not folder.exists() and (sibling := folder.newest_sibling(identity.settings)):
+        name, earlier = sibling
+        changed = "; ".join(earlier.differences(identity))
+        configuration.notices.append(f"Changed since {name}: {changed}. Starting a fresh folder.")
 
 
 def is_settled(record: RunRecord | None, job: Job) -> bool:
     """Whether a seed needs no more work. A divergence would only repeat; a failure may not."""
+    if record and job.end < job.settings.budget and record.steps >= job.end:
+        return True
     if record is None or record.status not in ("finished", "diverged"):
         return False
     wants_evaluation = record.status == "finished" and job.settings.eval.episodes > 0
@@ -117,33 +149,30 @@ def make_plan(configurations: Sequence[Configuration]) -> Plan:
     first = configurations[0].request
     workers = joblib.cpu_count() if first.workers == "auto" else first.workers
     budget = memory.available_bytes() if first.memory_gb == "auto" else int(first.memory_gb * 1e9)
-    groups = [group for each in configurations for group in _unfinished(each)]
+    groups = [group for each in configurations for group in unfinished(each)]
     workers = max(1, min(workers, sum(len(group.seeds) for group in groups)))
     on_cpu = {each.job.folder: each.job for each in groups if each.job.settings.device == "cpu"}
     sizes = {folder: _seed_bytes(job, budget) for folder, job in on_cpu.items()}
     workers = min(workers, budget // (memory.WORKER_BYTES + max(sizes.values(), default=0)) or 1)
 
-    # Few groups are cut so that every worker gets the same number of stacks.
-    pieces = workers // math.gcd(workers, len(groups)) if len(groups) < 4 * workers else 1
     stacks = []
     for group in groups:
         job, count = group.job, len(group.seeds)
         if job.settings.device == "cuda":
             # The stack decides the bytes on a GPU, so only the card may decide the stack.
             room = _GPU_SHARE * torch.cuda.get_device_properties(0).total_memory // 100
-            largest = min(_LARGEST_GPU_STACK, _fitting(room, _seed_bytes(job, room)))
+            largest = min(LARGEST_GPU_STACK, _fitting(room, _seed_bytes(job, room)))
             parts = 1 if group.start else math.ceil(count / largest)
         else:
             fitting = _fitting(min(budget // workers, _WORKER_MEMORY_GOAL), sizes[job.folder])
-            parts = math.ceil(count / min(_LARGEST_CPU_STACK, fitting) / pieces) * pieces
-        parts = min(parts, count)
-        cuts = [count * part // parts for part in range(parts + 1)]
-        stacks += [
-            Stack(job, group.seeds[cuts[at] : cuts[at + 1]], group.start) for at in range(parts)
-        ]
+            # Few groups are cut so that all workers have some. The pool cuts more, if it may.
+            pieces = workers // math.gcd(workers, len(groups)) if group.is_movable else workers
+            pieces = pieces if len(groups) < 4 * workers else 1
+            parts = math.ceil(count / min(LARGEST_CPU_STACK, fitting) / pieces) * pieces
+        stacks += group.cut(parts)
     if any(stack.job.settings.device == "cuda" for stack in stacks):
-        workers = 1
-    return Plan(list(configurations), stacks, min(workers, len(stacks)))
+        workers = min(workers, torch.cuda.device_count())
+    return Plan(list(configurations), stacks, workers)
 
 
 def _fitting(room: int, seed_bytes: int) -> int:
@@ -166,7 +195,7 @@ def _seed_bytes(job: Job, budget: int) -> int:
     return needed
 
 
-def _unfinished(configuration: Configuration) -> list[Stack]:
+def unfinished(configuration: Configuration) -> list[Stack]:
     """The seeds that need work, in groups that can share a stack."""
     job = configuration.job
     by_stack: dict[tuple[int, ...], dict[int, list[int]]] = {}

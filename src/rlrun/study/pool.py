@@ -5,11 +5,13 @@ import multiprocessing
 import os
 import signal
 import sys
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing.connection import Connection, wait
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
 
@@ -17,36 +19,60 @@ from rlrun.store.configuration import ConfigurationFolder
 from rlrun.store.records import Failure, RunRecord
 from rlrun.study.planning import Plan, Stack
 from rlrun.study.worker import STOP_SIGNALS, Problem, run_worker
+from rlrun.tracking.mirror import Mirror
 from rlrun.tracking.progress import Display
 from rlrun.training.job import Progress
 from rlrun.training.journal import Journal
+
+_WORTH_CUTTING = 10.0  # seconds that a stack has yet to run
+_SAVING_SHARE = 0.05  # and this much of the time it has run, since its replay may be large
+
+
+class Outcome(NamedTuple):
+    signals: tuple[int, ...]
+    interrupted: bool
+    problems: list[str]  # those that no seed's record can tell of
 
 
 @dataclasses.dataclass
 class _Worker:
     stack: Stack
     process: Any
+    slot: int  # on a host with GPUs, the card that it may use
     open_seeds: set[int]
     problem: Problem | None = None
+    first_report: tuple[float, int] | None = None  # when, and at which step
+    steps: int = 0
+    is_being_cut: bool = False
+
+    def seconds_saved_by_cutting(self) -> float:
+        if not self.first_report or len(self.open_seeds) < 2:
+            return 0
+        elapsed, done = time.monotonic() - self.first_report[0], self.steps - self.first_report[1]
+        left = elapsed * (self.stack.job.end - self.steps) / done if done and elapsed > 1 else 0
+        return left - _WORTH_CUTTING - _SAVING_SHARE * elapsed
 
 
 class Pool:
-    def __init__(self, plan: Plan, display: Display) -> None:
+    def __init__(self, plan: Plan, display: Display, mirror: Mirror) -> None:
         self.interrupted = False
-        self.problems: list[str] = []  # those that no seed's record can tell of
-        self._limit, self._display = plan.workers, display
+        self.problems: list[str] = []
+        self._signals: list[int] = []
+        self._has_fatal_problem = False
+        self._limit, self._display, self._mirror = plan.workers, display, mirror
         self._waiting = deque(plan.stacks)
         self._workers: dict[Connection, _Worker] = {}
         # Forking saves each worker the imports, but neither CUDA nor macOS survives it.
         self._forks = sys.platform == "linux" and not torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
         self._context: Any = multiprocessing.get_context("fork" if self._forks else "spawn")
 
-    def run(self) -> None:
+    def run(self) -> Outcome:
         with self._stopping_on_signals():
             try:
                 while self._workers or (self._waiting and not self._stopping):
                     while self._waiting and len(self._workers) < self._limit and not self._stopping:
                         self._start(self._waiting.popleft())
+                    self._cut_a_stack_for_idle_workers()
                     for connection in wait(list(self._workers), timeout=0.25):
                         self._receive(connection)  # type: ignore[arg-type]
                     for connection, worker in list(self._workers.items()):
@@ -58,19 +84,36 @@ class Pool:
                 self._signal_workers(signal.SIGTERM)
                 for worker in self._workers.values():
                     worker.process.join()
+        return Outcome(tuple(self._signals), self.interrupted, self.problems)
 
     @property
     def _stopping(self) -> bool:
-        return self.interrupted or bool(self.problems)
+        return self.interrupted or self._has_fatal_problem
+
+    def _cut_a_stack_for_idle_workers(self) -> None:
+        """Jobs differ a hundredfold in cost, so the slowest would end alone on one core."""
+        workers = self._workers.values()
+        if len(workers) < self._limit and not any(each.is_being_cut for each in workers):
+            worthwhile = [
+                each
+                for each in workers
+                if each.seconds_saved_by_cutting() > 0 and each.stack.is_movable
+            ]
+            if worthwhile:
+                slowest = max(worthwhile, key=_Worker.seconds_saved_by_cutting)
+                slowest.is_being_cut = True
+                slowest.process.terminate()
 
     def _start(self, stack: Stack) -> None:
         reader, writer = self._context.Pipe(duplex=False)
+        slot = min({*range(self._limit)} - {each.slot for each in self._workers.values()})
+        gpu = slot if stack.job.settings.device == "cuda" else None
         process = self._context.Process(
-            target=run_worker, args=(stack, writer, os.getpid(), self._forks)
+            target=run_worker, args=(stack, writer, os.getpid(), self._forks, gpu)
         )
         process.start()
         writer.close()
-        self._workers[reader] = _Worker(stack, process, set(stack.seeds))
+        self._workers[reader] = _Worker(stack, process, slot, set(stack.seeds))
         if self.interrupted:  # the signal came while this worker was not yet listed
             process.terminate()
 
@@ -84,9 +127,12 @@ class Pool:
             return
         if isinstance(message, Progress):
             self._display.advance(folder, message.steps, message.recent_returns)
+            self._mirror.advance(folder, message.recent_returns, message.steps)
+            worker.steps = message.steps
+            worker.first_report = worker.first_report or (time.monotonic(), message.steps)
         elif isinstance(message, RunRecord):
             worker.open_seeds.discard(message.seed)
-            self._display.end(folder, message)
+            self._end(folder, message)
         elif isinstance(message, Problem):
             worker.problem = message
         else:
@@ -99,15 +145,21 @@ class Pool:
         code, problem, seeds = worker.process.exitcode, worker.problem, sorted(worker.open_seeds)
         if problem and problem.fatal:
             self.problems.append(problem.cause)
+            self._has_fatal_problem = True
             self._signal_workers(signal.SIGTERM)
         elif not seeds or self._stopping:
             return
+        elif code == 0 and problem is None and worker.is_being_cut:
+            rest = Stack(worker.stack.job, tuple(seeds), worker.steps)
+            self._waiting.extend(rest.cut(self._limit - len(self._workers)))
         elif code == 0 and problem is None:  # the worker alone was told to stop
             self.interrupted = True
             self._signal_workers(signal.SIGTERM)
         elif len(worker.stack.seeds) > 1:
             # One seed may have brought its stack down, so each gets a process of its own.
             self._waiting.extend(dataclasses.replace(worker.stack, seeds=(seed,)) for seed in seeds)
+        elif problem and problem.locked:
+            self.problems.append(problem.cause)
         else:
             ending = f"{signal.Signals(-code).name}" if code < 0 else f"exit code {code}"
             self._record_failure(
@@ -124,7 +176,11 @@ class Pool:
                 return
             record.status, record.failure = "failed", Failure(step=record.steps, cause=cause)
             run.write_record(record)
-        self._display.end(stack.job.folder, record)
+        self._end(stack.job.folder, record)
+
+    def _end(self, folder: Path, record: RunRecord) -> None:
+        self._display.end(folder, record)
+        self._mirror.advance(folder, [record.seed], None)
 
     def _signal_workers(self, number: int) -> None:
         for worker in list(self._workers.values()):
@@ -133,7 +189,7 @@ class Pool:
 
     @contextmanager
     def _stopping_on_signals(self) -> Iterator[None]:
-        parent, presses = os.getpid(), []
+        parent, presses = os.getpid(), self._signals
 
         def stop(number: int, _: object) -> None:
             if os.getpid() != parent:  # a new worker, before it has set its own handlers

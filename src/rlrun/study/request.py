@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, field_validator
 
 from rlrun.base.settings import MAX_SEEDS, Count, Positive, parse_count
+from rlrun.tracking.settings import WandbSettings
 from rlrun.training.settings import TrainingSettings
 
 Seed = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(parse_count)]
@@ -16,6 +17,7 @@ class Request(TrainingSettings):
     workers: Count | Literal["auto"]  # auto is the number of cores that this process may use
     memory_gb: Positive | Literal["auto"]  # for all workers together; auto is what is free
     output_dir: str = Field(min_length=1, coerce_numbers_to_str=True)
+    wandb: WandbSettings
 
     @field_validator("seeds", mode="before")
     @classmethod

@@ -10,8 +10,10 @@ from rlrun.store.files import DamagedFileError
 from rlrun.store.records import RunRecord, changes
 from rlrun.store.run import RunFolder, digest
 from rlrun.store.tables import Row, Table
-from rlrun.study.execution import run_plan
 from rlrun.study.planning import Configuration, Plan, Stack, make_plan
+from rlrun.study.pool import Pool
+from rlrun.tracking.mirror import Mirror
+from rlrun.tracking.progress import Display
 
 
 class Difference(NamedTuple):
@@ -51,11 +53,12 @@ def verify(stored: Configuration, limit: int | None, scratch: Path) -> list[Verd
             )
             repeats[seed] = ConfigurationFolder(stack.job.folder).run(seed)
         plan = Plan([fresh], list(stacks.values()), 1)
-    pool = run_plan(plan, announce=False)
-    if pool.interrupted:
+    with Display(plan.work()) as display:
+        outcome = Pool(plan, display, Mirror([])).run()
+    if outcome.interrupted:
         raise KeyboardInterrupt
-    if pool.problems:
-        raise OSError(pool.problems[0])
+    if outcome.problems:
+        raise OSError(outcome.problems[0])
 
     verdicts = []
     for seed, record in records.items():

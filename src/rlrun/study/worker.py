@@ -38,9 +38,12 @@ class Problem(NamedTuple):
 
     cause: str
     fatal: bool = False
+    locked: bool = False
 
 
-def run_worker(stack: Stack, connection: Connection, parent: int, forked: bool) -> None:
+def run_worker(
+    stack: Stack, connection: Connection, parent: int, forked: bool, gpu: int | None
+) -> None:
     stop = threading.Event()
     for number in STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # respect nohup
@@ -56,15 +59,13 @@ def run_worker(stack: Stack, connection: Connection, parent: int, forked: bool) 
         if edited := _edited_code(stack.job, inherited=set(sys.modules) if forked else set()):
             report(Problem(f"{edited[0]} was edited after the command started; run it again", True))
             return
+        if gpu is not None:
+            torch.cuda.set_device(gpu)
         with threadpoolctl.threadpool_limits(1):
             train_stack(stack, report, stop.is_set)
     except Timeout as error:
-        report(
-            Problem(
-                f"{os.path.dirname(error.lock_file)} is locked: another process is training it",
-                True,
-            )
-        )
+        folder = os.path.dirname(error.lock_file)
+        report(Problem(f"{folder} is locked: another process is training it", locked=True))
     except OSError as error:
         where = (
             f"cannot write {error.filename}: {error.strerror}"

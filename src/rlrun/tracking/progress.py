@@ -4,7 +4,7 @@ import math
 import statistics
 import sys
 import time
-from collections import deque
+from collections import Counter, deque
 from datetime import timedelta
 from pathlib import Path
 from typing import Self
@@ -28,6 +28,7 @@ class Display:
         self._ends = {run: end for run, (_, end) in work.items()}
         self._returns: dict[Run, float] = {}
         self._ended = 0
+        self._open_seeds = Counter(folder for folder, _ in work)
         self._trained = 0
         self._history: deque[tuple[float, int]] = deque()
         self._next_line = time.monotonic() + _PLAIN_EVERY
@@ -71,11 +72,13 @@ class Display:
     def end(self, folder: Path, record: RunRecord) -> None:
         run = (folder, record.seed)
         self._ended += 1
+        self._open_seeds[folder] -= 1
         self._steps[run] = self._ends[run]
         self._returns.pop(run, None)
         if record.failure:
             step, cause = record.failure.step, record.failure.cause
-            self.say(f"{folder.name}: seed {record.seed} {record.status} at step {step}: {cause}")
+            name = f"{folder.parent.name}/{folder.name}"
+            self.say(f"{name}: seed {record.seed} {record.status} at step {step}: {cause}")
 
     def refresh(self) -> None:
         now = time.monotonic()
@@ -104,7 +107,9 @@ class Display:
             f"{self._ended}/{len(self._steps)} seeds",
             f"{rate:,.0f} steps/s",
         ]
-        if returns:
+        if (jobs := len(self._open_seeds)) > 1:  # the returns of different jobs have no mean
+            parts.insert(1, f"{jobs - len(+self._open_seeds)}/{jobs} jobs")
+        elif returns:
             parts.append(f"return {statistics.fmean(returns):,.1f}")
         if rate > 0:
             parts.append(f"{timedelta(seconds=round((total - done) / rate))} left")

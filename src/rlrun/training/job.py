@@ -30,6 +30,10 @@ class Job:
     changes: tuple[str, ...] = ()  # what differs from when the folder was made
     stop_at: int | None = None  # train only this far, with the schedules of the whole budget
 
+    @property
+    def end(self) -> int:
+        return min(self.stop_at or self.settings.budget, self.settings.budget)
+
 
 class Progress(NamedTuple):
     steps: int

@@ -3,6 +3,7 @@
 import dataclasses
 import statistics
 from collections import deque
+from datetime import UTC, datetime
 
 from rlrun.store.configuration import ConfigurationFolder
 from rlrun.store.records import RunRecord, changes
@@ -22,6 +23,7 @@ class Journal:
             steps=0,
             budget=job.settings.budget,
             seconds=0,
+            started=self.earlier.started if self.earlier else datetime.now(UTC).isoformat(),
             stack=list(stack),
             inexact=[f"started after a change of {each}" for each in job.changes],
             **dataclasses.asdict(job.provenance),

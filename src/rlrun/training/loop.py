@@ -74,7 +74,7 @@ class Loop:
     def _train(self) -> None:
         trainer, live = self._trainer, self._live
         settings, failures = self._job.settings, trainer.envs.failures
-        end, dead = min(self._job.stop_at or settings.budget, settings.budget), 0
+        end, dead = self._job.end, 0
         eval_every = settings.eval.every if settings.eval.episodes else None
         while True:
             steps = trainer.steps
@@ -151,6 +151,7 @@ class Loop:
     def _finish(self) -> None:
         trainer = self._trainer
         if trainer.steps < self._job.settings.budget:
+            self._checkpoint()
             for index in list(self._live):
                 self._close(index, "interrupted", self._seconds())
             return
@@ -185,7 +186,7 @@ class Loop:
         journal = self._live.pop(index)
         journal.record.status = status
         journal.write(self._trainer.steps, seconds)
-        if status != "failed":  # a failure may be the machine's, and is tried again
+        if status in ("finished", "diverged"):  # a failure may be the machine's, and is tried again
             journal.folder.remove_checkpoints()
         self._report(journal.record)
 

@@ -46,4 +46,9 @@ seeds: [0, 1]
 workers: auto
 memory_gb: auto
 output_dir: outputs
+wandb:
+  mode: 'off'
+  project: null
+  entity: null
+  tags: []
 overlays: false

@@ -70,6 +70,8 @@ def _comparison(comparison: Comparison) -> dict[str, Any]:
         "verdict": comparison.verdict,
         "text": comparison.text,
         "verdict_without_diverged": comparison.verdict_without_diverged,
+        "sequential": comparison.sequential
+        and comparison.sequential.model_dump(include={"seeds", "looks"}),
         "seeds_needed": comparison.seeds_needed,
         **_with_interval("difference", comparison.difference),
         "effect_size": comparison.effect_size,

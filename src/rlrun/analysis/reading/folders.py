@@ -1,16 +1,18 @@
 """rlrun's own run folders."""
 
+import dataclasses
 import io
 import json
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
 from rlrun.analysis.runs import Columns, Run, Series, Setup
+from rlrun.base.settings import flatten
 from rlrun.store.configuration import ConfigurationFolder
 from rlrun.store.files import DamagedFileError
+from rlrun.store.records import Identity
 from rlrun.store.run import RunFolder
 from rlrun.store.tables import Table
 
@@ -18,27 +20,26 @@ from rlrun.store.tables import Table
 _TRAINING_SECTIONS = ("algo", "env", "obs_norm", "reward_norm", "steps")
 
 
-def read_configuration(folder: ConfigurationFolder, only: int | None) -> list[Run]:
+def read_configuration(
+    folder: ConfigurationFolder, only: list[int] | None, variant: str | None = None
+) -> list[Run]:
     stored, path = folder.read_settings(), folder.path / "config.yaml"
     try:
         json.dumps(stored, default=str, skipkeys=True)  # a YAML alias can hold itself
+        setup = describe_setup(stored, folder.read_identity(), variant)
     except ValueError as error:
         raise DamagedFileError(path, error) from error
-    settings = dict(_flatten({key: stored[key] for key in _TRAINING_SECTIONS if key in stored}))
+    setup = dataclasses.replace(setup, verdicts=tuple(folder.read_verdicts()))
+    return [_read_run(folder.run(seed), setup, seed) for seed in only or folder.seeds()]
+
+
+def describe_setup(stored: dict[str, Any], identity: Identity, variant: str | None) -> Setup:
+    sections = {key: stored[key] for key in _TRAINING_SECTIONS if key in stored}
+    settings = {key.replace("_norm.kind", "_norm"): value for key, value in flatten(sections)}
     if not {"algo.name", "env.id"} <= settings.keys():
-        raise DamagedFileError(path, "it lacks algo.name or env.id")
+        raise ValueError("it lacks algo.name or env.id")
     algo, env = str(settings.pop("algo.name")), str(settings.pop("env.id"))
-    setup = Setup("rlrun", algo, env, settings, folder.read_identity())
-    seeds = folder.seeds() if only is None else [only]
-    return [_read_run(folder.run(seed), setup, seed) for seed in seeds]
-
-
-def _flatten(values: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in values.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}".replace("_norm.kind", "_norm"), value
+    return Setup("rlrun", algo, env, settings, identity, variant)
 
 
 def _read_run(folder: RunFolder, setup: Setup, seed: int) -> Run:

@@ -13,6 +13,7 @@ from rlrun.analysis.reading.sheets import DecimalMark, clean_name, read_sheet
 from rlrun.analysis.runs import FULL_BUDGET, Run, listing
 from rlrun.base.errors import InputError
 from rlrun.store.configuration import find_configurations
+from rlrun.store.sweep import SweepFolder
 
 REPORT_MARKER = ".rlrun-report"
 
@@ -44,7 +45,10 @@ class Sources:
             if not (folders or files):
                 problem = f"there are no runs, CSV files or monitor files in {path}."
                 raise InputError(" ".join([problem, *self.notes[known:]]))
-            runs += [run for folder in folders for run in read_configuration(*folder)]
+            jobs = SweepFolder(path).read() if SweepFolder(path).exists() else []
+            variants = {Path(each.folder): each.variant for each in jobs}
+            for folder, seeds in folders:
+                runs += read_configuration(folder, seeds, variants.get(folder.path))
             loose_files += [(name, file) for file in files]
         for name, pairs in collect(loose_files, lambda pair: pair[0]).items():
             runs += self._read_files([file for _, file in pairs], name)
@@ -54,7 +58,8 @@ class Sources:
     def _files_in(self, folder: Path, has_runs: bool) -> list[Path]:
         monitors, links, strays = [], [], []
         for parent, children, names in os.walk(folder):
-            children[:] = [] if {"identity.json", "config.yaml"} <= {*names} else sorted(children)
+            is_ours = {"identity.json", "config.yaml"} <= {*names} or SweepFolder.RECORD in names
+            children[:] = [] if is_ours else sorted(children)
             monitors += [
                 Path(parent, name) for name in sorted(names) if MONITOR_FILE.fullmatch(name)
             ]

@@ -1,0 +1,5 @@
+# Log nothing to wandb
+mode: "off"
+project: null
+entity: null
+tags: []

@@ -1,0 +1,72 @@
+"""From the overrides of each job to configurations that are checked and ready to train."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from rlrun.base.errors import InputError
+from rlrun.base.settings import flatten
+from rlrun.config.checks import check_task, label, read_request
+from rlrun.config.composition import Composer
+from rlrun.config.launchers import choose_launcher
+from rlrun.config.study import JobWords, Study
+from rlrun.study.planning import Configuration, configure, explain_fresh_folder
+
+
+class JobBuilder:
+    def __init__(self, composer: Composer, study: Study, command: str) -> None:
+        self._composer, self._study, self._command = composer, study, command
+        with self._naming(study.jobs[0]):
+            first = read_request(composer.compose(study.jobs[0].overrides).values)
+        self.launcher = choose_launcher(composer, study.words("hydra"), first.output_dir)
+
+    def build_all(self) -> list[Configuration]:
+        """Jobs that come to the same folder become one, with the seeds of both."""
+        merged: dict[Path, Configuration] = {}
+        for job in self._study.jobs:
+            with self._naming(job):
+                built = self.build(job)
+            earlier = merged.get(built.job.folder)
+            merged[built.job.folder] = _merged(earlier, built) if earlier else built
+        return [*merged.values()]
+
+    def build(self, job: JobWords) -> Configuration:
+        composed = self._composer.compose(job.overrides)
+        request = read_request(composed.values)
+        name, task = label(request, composed.defaults), check_task(request)
+        configuration = configure(request, task, name, self._command, self.launcher.has_gpu)
+        configuration.overlays, configuration.variant = composed.overlays, job.variant
+        explain_fresh_folder(configuration)
+        return configuration
+
+    @contextmanager
+    def _naming(self, job: JobWords) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            if own := _own_words(job, self._study.jobs):
+                raise InputError(f"in the job {own}: {error}") from error
+            raise
+
+
+def _own_words(job: JobWords, jobs: Sequence[JobWords]) -> str:
+    shared = set.intersection(*({word.input_line for word in each.overrides} for each in jobs))
+    words = [str(each.input_line) for each in job.overrides if each.input_line not in shared]
+    return " ".join([*([f"variant={job.variant}"] if job.variant else []), *words])
+
+
+def _merged(first: Configuration, second: Configuration) -> Configuration:
+    ours, theirs = (
+        dict(flatten(each.request.model_dump(exclude={"seeds", "steps"})))
+        for each in (first, second)
+    )
+    if differing := [key for key, value in ours.items() if theirs.get(key) != value]:
+        raise InputError(
+            f"two jobs differ only in {differing[0]}, which does not change training, so they "
+            "would share a folder. Give it one value."
+        )
+    if first.variant != second.variant:
+        first.notices.append(
+            f"The variant {second.variant} has the same settings, and runs as this one."
+        )
+    return first.with_request(seeds=tuple(sorted({*first.request.seeds, *second.request.seeds})))

@@ -1,0 +1,149 @@
+"""From the command line and a sweep file to the overrides of each job, and the study's settings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import yaml
+from hydra.core.override_parser.types import Override
+from pydantic import BaseModel, ValidationError
+
+from rlrun.base.errors import InputError, suggest
+from rlrun.config.catalog import CONF_DIR, GROUPS
+from rlrun.config.overrides import MAX_CONFIGURATIONS, as_word, expand, parse
+from rlrun.config.sweep_file import SweepFile, find_sweep, read_sweep
+
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
+_STUDY_KEYS = ("sweep", "variant", "report.", "auto_seeds.", "tune.", "hydra.", "hydra/")
+
+
+class JobWords(NamedTuple):
+    variant: str | None
+    overrides: list[Override]
+
+
+@dataclass(frozen=True)
+class Study:
+    file: SweepFile
+    is_sweep: bool
+    jobs: list[JobWords]
+    has_auto_seeds: bool
+    own: dict[str, Override]  # the settings that are about the study, not about a job
+
+    def words(self, *prefixes: str) -> list[str]:
+        return [str(each.input_line) for key, each in self.own.items() if key.startswith(prefixes)]
+
+    def section(self, name: str) -> dict[str, Any]:
+        found = {key: each for key, each in self.own.items() if key.startswith(f"{name}.")}
+        return {key.removeprefix(f"{name}."): _value(each) for key, each in found.items()}
+
+    def settings(self, name: str, model: type[ModelT]) -> ModelT:
+        values = yaml.safe_load((CONF_DIR / "_study.yaml").read_text())[name] | self.section(name)
+        try:
+            return model.model_validate(values)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            key = ".".join([name, *map(str, problem["loc"][:1])])
+            if problem["type"] == "extra_forbidden":
+                known = [f"{name}.{each}" for each in model.model_fields]
+                raise InputError(f"unknown setting '{key}'.{suggest(key, known)}") from error
+            cause = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+            raise InputError(f"{key}: {cause}.") from error
+
+
+def read_study(words: Sequence[str], multirun: bool, user_dirs: list[Path]) -> Study:
+    """Later layers win: the file's settings, its grid, the variant, the command line."""
+    typed = _by_key(words)
+    chosen = typed.get("sweep")
+    if chosen and chosen.is_sweep_override():
+        raise InputError("give one sweep at a time.")
+    file = read_sweep(find_sweep(str(chosen.value()), user_dirs)) if chosen else SweepFile()
+    shared = _by_key(_words(file.settings)) | _by_key([*map(_axis, file.grid.items())])
+    own = {key: each for key, each in (shared | typed).items() if _is_about_study(key)}
+
+    jobs: list[JobWords] = []
+    for name in _chosen_variants(file, own.get("variant")):
+        variant = _by_key(_words(file.variants.get(name or "", {})))
+        for key in filter(_is_about_study, variant):
+            raise InputError(f"{key} is a setting of the whole study, not of the variant {name}.")
+        lines = [
+            str(each.input_line)
+            for key, each in _layered(shared, variant, typed).items()
+            if key not in own
+        ]
+        room = MAX_CONFIGURATIONS - len(jobs)
+        jobs += [JobWords(name, each) for each in expand(lines, multirun or bool(chosen), room)]
+
+    automatic = [any(map(_is_auto_seeds, each.overrides)) for each in jobs]
+    if any(automatic) != all(automatic):
+        raise InputError("seeds=auto is for a whole study, but a variant sets seeds of its own.")
+    jobs = [
+        JobWords(name, [each for each in job if not _is_auto_seeds(each)]) for name, job in jobs
+    ]
+    return Study(file, multirun or bool(chosen), jobs, all(automatic), own)
+
+
+def _is_about_study(key: str) -> bool:
+    return any(key == each or (each[-1] in "./" and key.startswith(each)) for each in _STUDY_KEYS)
+
+
+def _is_auto_seeds(override: Override) -> bool:
+    return override.key_or_group == "seeds" and override.value() == "auto"
+
+
+def _value(override: Override) -> Any:
+    return list(override.sweep_iterator()) if override.is_sweep_override() else override.value()
+
+
+def _by_key(words: Sequence[str]) -> dict[str, Override]:
+    """`seed` and `seeds` are one setting, so that either replaces the other."""
+    overrides = {each.key_or_group: each for each in map(parse, words)}
+    if "seed" in overrides:
+        if "seeds" in overrides:
+            raise InputError("give either seed or seeds, not both.")
+        overrides["seeds"] = overrides.pop("seed")
+    return overrides
+
+
+def _layered(*layers: Mapping[str, Override]) -> dict[str, Override]:
+    merged: dict[str, Override] = {}
+    for layer in layers:  # a normaliser that is chosen anew brings its own values
+        replaced = tuple(f"{key}." for key in ("obs_norm", "reward_norm") if key in layer)
+        merged = {key: each for key, each in merged.items() if not key.startswith(replaced)}
+        merged |= layer
+    return merged
+
+
+def _words(settings: Mapping[str, Any]) -> list[str]:
+    words = []
+    for key, value in settings.items():
+        if key in GROUPS and (isinstance(value, list) or "," in str(value)):
+            raise InputError(f"{key} has several values: list them under grid, as [a, b].")
+        is_typed = key in ("seed", "seeds") and isinstance(value, str)  # such as range(100,110)
+        words.append(f"{key}={value}" if is_typed else as_word(key, value))
+    return words
+
+
+def _axis(axis: tuple[str, list[Any]]) -> str:
+    key, values = axis
+    if not values:
+        raise InputError(f"the grid gives no values for {key}.")
+    if _is_about_study(key):
+        raise InputError(f"{key} is a setting of the whole study, and cannot be in the grid.")
+    return as_word(key, values) if key in ("seed", "seeds") else as_word(key, *values)
+
+
+def _chosen_variants(file: SweepFile, choice: Override | None) -> Sequence[str | None]:
+    if choice is None:
+        return [*file.variants] or [None]
+    value = _value(choice)
+    names = [*map(str, value if isinstance(value, list) else [value])]
+    for name in names or [""]:
+        if name not in file.variants:
+            known = ", ".join(file.variants) or "none"
+            raise InputError(
+                f"unknown variant '{name}'.{suggest(name, file.variants)} The sweep has: {known}."
+            )
+    return names
