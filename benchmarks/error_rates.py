@@ -4,12 +4,14 @@ Prints the tables of docs/statistics.md. The draws are seeded, so they come out 
 """
 
 import argparse
+import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import stats
 
 from rlrun.analysis.stats.intervals import ALPHA, Estimate, iqm_interval, mean_interval
+from rlrun.analysis.stats.looks import level_at_each_look, look_until_decided
 from rlrun.analysis.stats.resampling import percentile_bootstrap
 from rlrun.analysis.stats.significance import guarded_p, holm, welch
 from rlrun.analysis.stats.stratified import TaskScores, probability_of_improvement
@@ -83,14 +85,38 @@ def across_tasks(draw: Draw, seeds: int, trials: int) -> dict[str, float]:
     return dict(zip(truths, np.mean(hits, axis=0), strict=True))
 
 
-def print_table(simulate: Callable[[Draw, int, int], dict[str, float]], trials: int) -> None:
+def sequential(draw: Draw, batch: int, trials: int) -> dict[str, float]:
+    """seeds=auto, with a cap of 30."""
+    looks = tuple(range(batch, 31, batch))
+    groups = draw(np.random.default_rng(batch), (4, trials, 30))
+    a, b = groups[:2]
+    level, strict = (level_at_each_look(looks, ALPHA / pairs) for pairs in (1, 6))
+
+    def decided(first: Array, second: Array, at: float) -> Array:
+        return look_until_decided(first, second, looks, at)[2] < at
+
+    seeds, gap, p = look_until_decided(a + TRUE_GAP, b, looks, level)
+    of_four = [decided(*pair, strict) for pair in itertools.combinations(groups, 2)]
+    return {
+        "False verdicts": decided(a, b, level).mean(),
+        "Any false, 4 groups": np.any(of_four, axis=0).mean(),
+        "False, unequal spread": decided(a, 3 * b, level).mean(),
+        "False by the usual test at each look": decided(a, b, ALPHA).mean(),
+        "Gap of 1.33 found": np.mean((p < level) & (gap > 0)),
+        "Share of the cap used for it": seeds.mean() / 30,
+    }
+
+
+def print_table(
+    simulate: Callable[[Draw, int, int], dict[str, float]], trials: int, count: str = "Seeds"
+) -> None:
     def line(cells: Sequence[str]) -> None:
         print("|", " | ".join(cells), "|", flush=True)
 
     for at, (shape, seeds) in enumerate((each, n) for each in SHAPES for n in SEED_COUNTS):
         rates = simulate(SHAPES[shape], seeds, trials)
         if at == 0:
-            line(["Scores", "Seeds", *rates])
+            line(["Scores", count, *rates])
             line(["---", *["---:"] * (len(rates) + 1)])
         line([shape, str(seeds), *(f"{rate:.1%}" for rate in rates.values())])
     print()
@@ -102,3 +128,4 @@ if __name__ == "__main__":
     trials = parser.parse_args().trials
     print_table(one_task, trials)
     print_table(across_tasks, trials // 20)
+    print_table(sequential, trials, "Batch")

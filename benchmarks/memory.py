@@ -15,8 +15,8 @@ from rlrun.store.tables import Table
 
 # Each replay is full within the first tenth.
 WORK = {
-    "algo=per_dqn env=CartPole algo.replay_size=50k checkpoint.every_seconds=5": 600_000,
-    "algo=ppo env=InvertedPendulum checkpoint.every_seconds=5": 2_000_000,
+    "algo=per_dqn env=CartPole algo.replay_size=100k checkpoint.every_seconds=5": 2_000_000,
+    "algo=ppo env=CartPole checkpoint.every_seconds=5": 2_000_000,
 }
 
 

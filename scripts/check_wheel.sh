@@ -16,8 +16,9 @@ cd "$work/empty"
 "$python" -c 'from rlrun.config.catalog import CONF_DIR; print(CONF_DIR)' | grep -F "$work/site"
 "$rlrun" algo=ppo env=Walker2d seeds=10 steps=2048 eval.episodes=2
 "$rlrun" --config-dir "$work/own" algo=mine env=Walker2d seeds=2 steps=2048 eval.episodes=2
-for group in algo env reward_norm obs_norm; do
+for group in algo env reward_norm obs_norm wandb; do
   "$rlrun" -m "$group=$("$rlrun" list $group | awk '/^  [A-Za-z]/ {print $1}' | paste -sd,)" \
     --cfg job >/dev/null
 done
+"$rlrun" sweep=cartpole_algorithms --dry-run
 "$rlrun" report outputs

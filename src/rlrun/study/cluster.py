@@ -1,8 +1,10 @@
 """Running a study through submitit: each cluster job trains the seeds of one configuration."""
 
 import dataclasses
+import math
 import os
 import signal
+import subprocess
 import sys
 import time
 from collections import deque
@@ -34,6 +36,7 @@ from rlrun.tracking.progress import Display
 
 _LARGEST_ARRAY = 1000  # Slurm's default limit
 _POLL_EVERY = 1.0  # seconds, or longer if reading the folders is slow
+_SQUEUE_EVERY = 15.0
 _WAIT_FOR_A_WARNING = 5.0
 _SHARED_PARAMETERS = (
     "timeout_min", "cpus_per_task", "gpus_per_node", "tasks_per_node", "mem_gb", "nodes", "name",
@@ -84,6 +87,29 @@ class NodeJob:
         return outcome
 
 
+class _SlurmQueue:
+    """submitit asks sacct, which needs accounting and takes a suspended job for an ended one."""
+
+    def __init__(self) -> None:
+        self._listed: set[str] = set()
+        self._listed_at = -math.inf
+        self._seen_at: dict[str, float] = {}
+
+    def has_lost(self, job: submitit.Job[list[str]]) -> bool:
+        if job.paths.result_pickle.exists():
+            return True
+        now = time.monotonic()
+        if now > self._listed_at + _SQUEUE_EVERY:
+            line = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
+            answer = subprocess.run(line, capture_output=True, text=True, check=False)
+            self._listed_at = now
+            self._listed = {*self._seen_at} if answer.returncode else {*answer.stdout.split()}
+        if job.job_id in self._listed or job.job_id not in self._seen_at:
+            self._seen_at[job.job_id] = now
+        # A shared file system may show the result late.
+        return now > self._seen_at[job.job_id] + 2 * _SQUEUE_EVERY
+
+
 class ClusterLauncher:
     """`parameters` are those of Hydra's submitit launchers. `cluster` is slurm or local."""
 
@@ -123,13 +149,14 @@ class ClusterLauncher:
         limit = len(waiting) if self._cluster == "slurm" else joblib.cpu_count() // self._cores
         ended: set[tuple[Path, int]] = set()
         problems: list[str] = []
+        queue = _SlurmQueue()
         try:
             while waiting or running:
                 if count := min(len(waiting), max(1, limit) - len(running), _LARGEST_ARRAY):
                     running += self._submit([waiting.popleft() for _ in range(count)], display)
                 began = time.monotonic()
                 for job, configuration in list(running):
-                    if is_done := job.done():
+                    if is_done := queue.has_lost(job) if self._cluster == "slurm" else job.done():
                         running.remove((job, configuration))
                         problems += _problems_of(job, display)
                     _show_progress(configuration, is_done, display, ended)
@@ -179,10 +206,10 @@ def _has_ended(configuration: Configuration) -> bool:
 
 
 def _problems_of(job: submitit.Job[list[str]], display: Display) -> list[str]:
-    try:
-        problems = job.result()
-    except UncompletedJobError:
-        problems = [f"it ended early, as {job.paths.stderr} tells. The same command carries on"]
+    problems = [f"it ended early; see {job.paths.stderr}. The same command carries on"]
+    if job.paths.result_pickle.exists():
+        with suppress(UncompletedJobError):
+            problems = job.result()
     problems = [f"job {job.job_id}: {each}" for each in problems]
     for each in problems:
         display.say(f"{each}.")
