@@ -40,6 +40,7 @@ def test_repeated_looks_keep_their_error_rate():
     assert false_verdicts(0.05) > 0.13  # the control: the usual test, again and again
 
 
+@pytest.mark.filterwarnings("ignore:Precision loss")  # SciPy, on a group with no spread
 def test_seeds_are_added_until_a_verdict_and_reports_use_it(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     Path("study.yaml").write_text(
@@ -78,6 +79,13 @@ def test_seeds_are_added_until_a_verdict_and_reports_use_it(tmp_path, monkeypatc
     for other in ("--score auc", "--where seed=0,1"):
         (usual_test,), notes = comparisons(f"{pair} {other}")
         assert usual_test["sequential"] is None and "ignores its looks" in notes
+
+    for folder in folders.values():  # as if the study had been stopped after its first look
+        stored = json.loads((folder / "sequential.json").read_text())
+        stored["verdicts"] = [each | {"seeds": 3, "better": None} for each in stored["verdicts"]]
+        (folder / "sequential.json").write_text(json.dumps(stored))
+    (overtaken,), _ = comparisons(f"{folders['same']} {folders['usual']}")
+    assert overtaken["sequential"] is None
 
     assert cli.main(f"sweep=study.yaml {job}".split()) == 0
     assert "to start" not in capsys.readouterr().out

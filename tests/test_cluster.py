@@ -10,6 +10,7 @@ from support import command, outcome, record, small, start, train, wait_until
 from rlrun import cli
 from rlrun.config.composition import Composer
 from rlrun.config.launchers import choose_launcher
+from rlrun.config.study import read_study
 from rlrun.store.run import RunFolder
 
 JOB = f"{small('ppo')} env=probes:Drift-v0 eval.episodes=2 device=cpu"
@@ -45,10 +46,16 @@ def test_a_preempted_job_saves_and_is_requeued(tmp_path):
 
 @pytest.mark.parametrize(
     ("setting", "has_gpu"),
-    [("cpus_per_task=4", False), ("gpus_per_node=1", True), ("gres='gpu:a100:1'", True)],
+    [
+        ("cpus_per_task=4", False),
+        ("gpus_per_node=1", True),
+        ("gres='gpu:a100:1'", True),
+        ("additional_parameters.gpus=1", True),
+    ],
 )
 def test_the_device_follows_what_the_job_asks_for(setting, has_gpu):
-    words = ["hydra/launcher=submitit_slurm", f"hydra.launcher.{setting}"]
+    typed = ["hydra/launcher=submitit_slurm", f"hydra.launcher.{setting}"]
+    words = read_study(typed, False, []).words("hydra")
     assert choose_launcher(Composer(), words, "outputs").has_gpu() == has_gpu
 
 

@@ -88,6 +88,34 @@ def test_other_ways_to_write_a_file():
     assert jobs("seeds: range(100,102)")[0][1].seeds == (100, 101)
 
 
+def test_nested_names_choose_their_files():
+    nested = "algo: {name: trpo}\nenv: {id: Hopper-v5}\nwandb: {mode: online, project: p}"
+    assert jobs(nested) == jobs("algo: trpo\nenv: Hopper\nwandb: online\nwandb.project: p")
+    assert jobs(nested, "wandb=off")[0][1].wandb.mode == "off"
+    assert jobs("grid: {seeds: 3}")[0][1].seeds == (0, 1, 2)
+    cleared = jobs("env.kwargs.size: 1\nvariants: {a: {}, b: {env.kwargs: {}}}")
+    assert [each.env.kwargs for _, each in cleared] == [{"size": 1}, {}]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "",
+        "variant=PPO-M",
+        "variant=PPO report.baseline=algo.lr=1e-4",
+        "hydra/launcher=submitit_local",
+        "hydra/launcher=stacked",
+    ],
+)
+def test_the_manuals_sweep_file_passes_its_checks(line):
+    manual = (Path(__file__).parent.parent / "docs" / "sweeps.md").read_text()
+    cluster = (
+        "hydra/launcher: submitit_slurm\nhydra.launcher.partition: cpu" if "hydra" in line else ""
+    )
+    Path("manual.yaml").write_text(manual.split("```yaml")[1].split("```")[0] + cluster)
+    assert run(f"sweep=manual.yaml {line} --dry-run") == 0
+
+
 @pytest.mark.parametrize(
     ("content", "line", "message"),
     [
@@ -107,6 +135,7 @@ def test_other_ways_to_write_a_file():
         ("grid: {algo: [ppo, sac]}", "algo.clip=0.1", "in the job algo='sac'"),
         ("grid: {eval.episodes: [1, 2]}", "", "differ only in eval.episodes"),
         ("grid: {algo: [ppo, a2c]}", "report.baseline=trpo", "no group is the baseline"),
+        ("grid: {algo: [ppo, a2c]}", "report.where=algo=trpo", "no run has algo=trpo"),
         ("grid: {algo: [ppo, a2c]}", "report.scor=auc", "Did you mean score?"),
         ("grid: {algo: [ppo, a2c]}", "report.score=area", "invalid choice"),
         ("grid: {algo: [ppo, a2c]}", "seeds=auto auto_seeds.cap=2", "cap should be"),

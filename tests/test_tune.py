@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support import record, small, start, wait_until
+from support import outcome, record, small, start, wait_until
 
 from rlrun import cli
 
@@ -63,8 +63,10 @@ def test_a_search_finds_the_winner_and_survives_a_kill(tmp_path, capsys):
 
 
 def test_a_setting_without_effect_has_no_winner(capsys):
+    """The wrapper has state that a resume cannot restore, and pruning must not bend the trials."""
     Path("idle.yaml").write_text(
-        "env: probes:Drift-v0\nsearch: {algo.kl_target: {low: 0.1, high: 1}}"
+        "env: probes:Drift-v0\nenv.wrappers: [NormalizeObservation]\n"
+        "search: {algo.kl_target: {low: 0.1, high: 1}}"
     )
     assert run(f"tune sweep=idle.yaml {JOB} tune.trials=3 tune.finalists=1") == 0
     assert "No winner" in capsys.readouterr().out
@@ -75,7 +77,8 @@ def test_a_setting_without_effect_has_no_winner(capsys):
     assert run(f"sweep={best} seeds=[100,101] output_dir=again") == 0
     (again,) = Path("again").glob("probes*/*")
     score = statistics.fmean(record(again, seed)["score"] for seed in (100, 101))
-    assert score == trials[int(best.stem.removeprefix("trial-"))]["score"]
+    trial = trials[int(best.stem.removeprefix("trial-"))]
+    assert (score, outcome(again, 100)) == (trial["score"], outcome(folder / trial["folder"], 100))
 
 
 @pytest.mark.parametrize(

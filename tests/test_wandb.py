@@ -160,7 +160,9 @@ def test_an_online_run_loses_no_row_and_repeats_none(tmp_path, service):
     (run_id,) = service.runs
     assert service.runs[run_id]["exit_code"] == 255
 
-    requests = service.requests
+    requests, settings = service.requests, folder / "config.yaml"
+    settings.write_text(settings.read_text().replace("mode: 'off'", "mode: online"))
+    assert "mode: online" in settings.read_text()
     assert run("resume outputs") == 0
     assert service.requests == requests  # a folder alone never asks for anything to be sent
     assert service.history(run_id)[-1]["env_steps"] > record(folder, 0)["resumed_at"][0]
@@ -181,6 +183,14 @@ def test_nothing_is_sent_unless_rlrun_is_asked(service, monkeypatch):
     monkeypatch.setenv("WANDB_MODE", "offline")
     assert run(f"{JOB} steps=128 wandb=online") == 0
     assert (service.requests, len(offline_runs("outputs"))) == (0, 2)
+
+
+def test_a_later_command_keeps_where_the_runs_went(monkeypatch):
+    with monkeypatch.context() as first:
+        first.setenv("WANDB_PROJECT", "walker")
+        assert run(f"{JOB} steps=64 wandb=offline") == 0
+    assert run(f"{JOB} steps=64 seeds=2") == run("sync outputs wandb=offline") == 0
+    assert [each.head["project"] for each in offline_runs("outputs")] == ["walker"] * 2
 
 
 def test_a_missing_key_is_refused_before_training(tmp_path, capsys):

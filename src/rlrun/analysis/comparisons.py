@@ -90,12 +90,14 @@ def find_baselines(groups: Sequence[Group], wanted: str | None) -> dict[str, Gro
         return {}
     found = [each for each in groups if wanted in (each.name, each.method)]
     if not found:
-        words = [word if "=" in word else f"algo={word}" for word in wanted.split()]
+        variants = {each.setup.variant for each in groups} & {*wanted.split()}
+        among = [each for each in groups if not variants or each.setup.variant in variants]
+        words = [w if "=" in w else f"algo={w}" for w in wanted.split() if w not in variants]
         try:
-            setups = {run.setup.key() for run in matching([g.runs[0] for g in groups], words, True)}
+            setups = {run.setup.key() for run in matching([g.runs[0] for g in among], words, True)}
         except InputError:
             setups = set()
-        found = [each for each in groups if each.setup.key() in setups] if words else []
+        found = [each for each in among if each.setup.key() in setups] if wanted.split() else []
     if not found:
         names = dict.fromkeys(each.name for each in groups)
         raise InputError(
@@ -150,7 +152,7 @@ def compare(
         comparison.verdict_without_diverged = other[-1]
         if not math.isnan(comparison.p):
             _add_details(comparison, family)
-        if stored := stored_verdict(comparison.a, comparison.b, scoring):
+        if stored := stored_verdict(comparison.a, comparison.b, scoring, len(comparisons)):
             _adopt(comparison, stored)
     return comparisons
 

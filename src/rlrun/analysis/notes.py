@@ -31,6 +31,13 @@ def about_looks(comparisons: Sequence[Comparison]) -> Iterator[str]:
             "seeds=auto stopped adding seeds once a comparison was decided. Its verdicts and "
             "adjusted p allow for that. Intervals do not, and early stops overstate gaps."
         )
+    if any(
+        each.sequential and each.sequential.comparisons < len(comparisons) for each in comparisons
+    ):
+        yield (
+            "Each seeds=auto study allowed only for its own comparisons, so the chance of some "
+            "false verdict in this larger report is above 5%."
+        )
     others = [each for each in comparisons if not each.sequential]
     groups = [side.group for each in others for side in (each.a, each.b)]
     if looked_at := dict.fromkeys(each.title for each in groups if each.setup.verdicts):

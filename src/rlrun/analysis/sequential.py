@@ -23,18 +23,33 @@ def judge(
         p=float(p),
         p_adjusted=min(1, float(p) * ALPHA / level),
         looks=looks,
+        comparisons=comparisons,
         measure=_measure(a, b, scoring),
     )
 
 
-def stored_verdict(a: Scored, b: Scored, scoring: Scoring) -> SequentialVerdict | None:
-    """The verdict on this pair and score, if the groups hold that study's seeds."""
-    for verdict in (*a.group.setup.verdicts, *b.group.setup.verdicts):
-        if {*verdict.pair} == {_hash(a), _hash(b)} and verdict.measure == _measure(a, b, scoring):
-            used, planned = {*range(verdict.seeds)}, {*range(verdict.looks[-1])}
-            if all(used <= _scored_seeds(each) <= planned for each in (a, b)):
-                return verdict
-    return None
+def stored_verdict(
+    a: Scored, b: Scored, scoring: Scoring, comparisons: int
+) -> SequentialVerdict | None:
+    """The verdict on this pair and score, if the groups hold that study's seeds.
+
+    Of several studies, one with as many comparisons as the report comes first, then the latest.
+    """
+    fitting = [
+        each
+        for each in (*b.group.setup.verdicts, *a.group.setup.verdicts)
+        if {*each.pair} == {_hash(a), _hash(b)}
+        and each.measure == _measure(a, b, scoring)
+        and _is_about(each, _scored_seeds(a), _scored_seeds(b))
+    ]
+    return max(reversed(fitting), key=lambda each: each.comparisons == comparisons, default=None)
+
+
+def _is_about(verdict: SequentialVerdict, a: set[int | str], b: set[int | str]) -> bool:
+    used, planned = {*range(verdict.seeds)}, {*range(verdict.looks[-1])}
+    later = [each for each in verdict.looks if each > verdict.seeds]
+    was_abandoned = verdict.better is None and later and {*range(later[0])} <= a & b
+    return used <= a & b and a | b <= planned and not was_abandoned
 
 
 def winner_of(verdict: SequentialVerdict, a: Scored, b: Scored) -> Scored | None:

@@ -17,11 +17,13 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
-def flatten(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flatten(
+    values: Mapping[Any, Any], prefix: str = "", keep_empty: bool = False
+) -> Iterator[tuple[str, Any]]:
     """Nested settings by their dotted keys."""
     for key, value in values.items():
-        if isinstance(value, dict):
-            yield from flatten(value, f"{prefix}{key}.")
+        if isinstance(value, dict) and (value or not keep_empty):
+            yield from flatten(value, f"{prefix}{key}.", keep_empty)
         else:
             yield f"{prefix}{key}", value
 

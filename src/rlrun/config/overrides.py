@@ -16,7 +16,14 @@ from rlrun.base.settings import MAX_SEEDS
 
 MAX_CONFIGURATIONS = 10_000
 
-_PATHS = ("output_dir", "sweep")
+_FREE_TEXT = (
+    "output_dir",
+    "sweep",
+    "report.baseline",
+    "report.where",
+    "report.threshold",
+    "report.normalize",
+)
 
 
 @functools.lru_cache(4096)
@@ -26,7 +33,8 @@ def parse(word: str) -> Override:
             f"'{word}' is not a setting: write key=value, with no spaces around the =."
         )
     key, _, value = word.partition("=")
-    if key in _PATHS and not re.search(r"""['"]|\$\{""", word):
+    is_plain = key == "output_dir" or not (value.startswith("[") or value == "null")
+    if key in _FREE_TEXT and is_plain and not re.search(r"""['"]|\$\{""", word):
         word = f"{key}={QuotedString(value, Quote.single).with_quotes()}"
     elif value == "None":  # as `wandb agent` writes it
         word = f"{key}=null"

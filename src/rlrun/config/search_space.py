@@ -16,7 +16,10 @@ from rlrun.base.settings import parse_count
 from rlrun.config.overrides import as_word
 
 _RANGE_KEYS = {"low", "high", "log"}
-_NOT_SEARCHED = ("env", "env.id", "seed", "seeds", "device", "workers", "memory_gb", "output_dir")
+_NOT_SEARCHED = (
+    "env", "env.id", "env.max_episode_steps", "algo.name", "steps", "seed", "seeds", "device",
+    "workers", "memory_gb", "output_dir",
+)  # fmt: skip
 _DIGITS = 3  # more would only make the winner harder to read
 
 

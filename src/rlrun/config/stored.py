@@ -18,6 +18,8 @@ def reopen(
 ) -> Configuration:
     """The job's `changes` say how code, versions or settings now differ from the folder's."""
     values = folder.read_settings() | {"seeds": seeds}
+    if isinstance(wandb := values.get("wandb"), dict) and wandb.get("mode") == "online":
+        wandb["mode"] = "off"  # the folder may be someone else's
     values = apply_overrides(values, overrides, _MACHINE_KEYS)
     request = read_request(values)
     configuration = configure(request, check_task(request), "", command, LocalLauncher().has_gpu)

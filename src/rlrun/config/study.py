@@ -17,6 +17,7 @@ from rlrun.config.sweep_file import SweepFile, find_sweep, read_sweep
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
 _STUDY_KEYS = ("sweep", "variant", "report.", "auto_seeds.", "tune.", "hydra.", "hydra/")
+_CHOOSE_A_FILE = {"algo.name": "algo", "env.id": "env", "wandb.mode": "wandb"}
 
 
 class JobWords(NamedTuple):
@@ -33,7 +34,10 @@ class Study:
     own: dict[str, Override]  # the settings that are about the study, not about a job
 
     def words(self, *prefixes: str) -> list[str]:
-        return [str(each.input_line) for key, each in self.own.items() if key.startswith(prefixes)]
+        lines = [str(each.input_line) for key, each in self.own.items() if key.startswith(prefixes)]
+        return [
+            f"++{each.lstrip('+')}" if ".additional_parameters" in each else each for each in lines
+        ]
 
     def section(self, name: str) -> dict[str, Any]:
         found = {key: each for key, each in self.own.items() if key.startswith(f"{name}.")}
@@ -61,17 +65,22 @@ def read_study(words: Sequence[str], multirun: bool, user_dirs: list[Path]) -> S
         raise InputError("give one sweep at a time.")
     file = read_sweep(find_sweep(str(chosen.value()), user_dirs)) if chosen else SweepFile()
     shared = _by_key(_words(file.settings)) | _by_key([*map(_axis, file.grid.items())])
-    own = {key: each for key, each in (shared | typed).items() if _is_about_study(key)}
+    own = {key: each for key, each in _layered(shared, typed).items() if _is_about_study(key)}
+    chosen_variants = _chosen_variants(file, own.get("variant"))
+    baseline = str(file.settings.get("report.baseline", ""))
+    left_out = file.variants.keys() - {*chosen_variants}
+    if left_out & {baseline, *baseline.split()} and "report.baseline" not in typed:
+        del own["report.baseline"]
 
     jobs: list[JobWords] = []
-    for name in _chosen_variants(file, own.get("variant")):
+    for name in chosen_variants:
         variant = _by_key(_words(file.variants.get(name or "", {})))
         for key in filter(_is_about_study, variant):
             raise InputError(f"{key} is a setting of the whole study, not of the variant {name}.")
         lines = [
             str(each.input_line)
             for key, each in _layered(shared, variant, typed).items()
-            if key not in own
+            if not _is_about_study(key)
         ]
         room = MAX_CONFIGURATIONS - len(jobs)
         jobs += [JobWords(name, each) for each in expand(lines, multirun or bool(chosen), room)]
@@ -98,19 +107,29 @@ def _value(override: Override) -> Any:
 
 
 def _by_key(words: Sequence[str]) -> dict[str, Override]:
-    """`seed` and `seeds` are one setting, so that either replaces the other."""
+    """Two ways to write one setting get one key, so that either replaces the other."""
     overrides = {each.key_or_group: each for each in map(parse, words)}
     if "seed" in overrides:
         if "seeds" in overrides:
             raise InputError("give either seed or seeds, not both.")
         overrides["seeds"] = overrides.pop("seed")
+    for key, group in _CHOOSE_A_FILE.items():
+        if key in overrides and group not in overrides:
+            value = str(overrides.pop(key).input_line).partition("=")[2]
+            overrides[group] = parse(f"{group}={value}")
+        elif key in overrides and key != "env.id":
+            raise InputError(f"give either {group} or {key}, not both.")
     return overrides
 
 
 def _layered(*layers: Mapping[str, Override]) -> dict[str, Override]:
     merged: dict[str, Override] = {}
-    for layer in layers:  # a normaliser that is chosen anew brings its own values
-        replaced = tuple(f"{key}." for key in ("obs_norm", "reward_norm") if key in layer)
+    for layer in layers:  # a normaliser chosen anew brings its own values, and {} clears a section
+        cleared = [key for key, each in layer.items() if str(each.input_line).endswith("={}")]
+        chosen = layer.keys() & {"obs_norm", "reward_norm"}
+        replaced = tuple(f"{key}." for key in (*cleared, *chosen))
+        if "hydra/launcher" in layer and layer["hydra/launcher"].value() != "submitit_slurm":
+            replaced += ("hydra.launcher.",)  # so that a cluster's file also runs on this machine
         merged = {key: each for key, each in merged.items() if not key.startswith(replaced)}
         merged |= layer
     return merged
@@ -132,7 +151,7 @@ def _axis(axis: tuple[str, list[Any]]) -> str:
         raise InputError(f"the grid gives no values for {key}.")
     if _is_about_study(key):
         raise InputError(f"{key} is a setting of the whole study, and cannot be in the grid.")
-    return as_word(key, values) if key in ("seed", "seeds") else as_word(key, *values)
+    return as_word(key, *values)
 
 
 def _chosen_variants(file: SweepFile, choice: Override | None) -> Sequence[str | None]:

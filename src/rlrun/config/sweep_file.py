@@ -57,9 +57,10 @@ def _interpret(name: str, content: Any) -> SweepFile:
         if nearest and isinstance(value, dict | list):
             raise ValueError(f"unknown section '{key}': it should be {nearest[0]}")
     axes = dict(flatten(_mapping(grid, "grid")))
+    seeds = {key: axes.pop(key) for key in ("seed", "seeds") if key in axes}  # never an axis
     return SweepFile(
         name,
-        dict(flatten(content)),
+        dict(flatten(content)) | seeds,
         {key: value if isinstance(value, list) else [value] for key, value in axes.items()},
         _named(variants),
         _mapping(search, "search"),
@@ -85,5 +86,7 @@ def _named(variants: Any) -> dict[str, dict[str, Any]]:
             raise ValueError("YAML reads a variant's name as true or false: put it in quotes")
         if name is None or not str(name).strip() or str(name) in named:
             raise ValueError("each variant needs a name of its own")
-        named[str(name)] = dict(flatten(_mapping(settings or {}, f"the variant {name}")))
+        named[str(name)] = dict(
+            flatten(_mapping(settings or {}, f"the variant {name}"), keep_empty=True)
+        )
     return named

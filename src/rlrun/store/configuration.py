@@ -99,10 +99,10 @@ class ConfigurationFolder:
         return SequentialRecord.read(path).verdicts if path.exists() else []
 
     def write_verdicts(self, verdicts: Sequence[SequentialVerdict]) -> None:
-        """Add these, in the place of any earlier ones on the same pair and measure."""
+        """Add these, in the place of any earlier ones of the same test."""
         with FileLock(self.path / ".lock"):
             latest = {
-                (frozenset(each.pair), each.measure): each
+                (frozenset(each.pair), each.measure, each.looks, each.comparisons): each
                 for each in (*self.read_verdicts(), *verdicts)
             }
             SequentialRecord(verdicts=[*latest.values()]).write(self.path / "sequential.json")

@@ -128,6 +128,7 @@ class SequentialVerdict(BaseModel):
     p: float  # Welch's, at that look
     p_adjusted: float  # for all planned looks and comparisons
     looks: tuple[int, ...]  # the planned numbers of seeds
+    comparisons: int  # in its study, which share the chance of a false verdict
     measure: str  # a hash of how seeds were evaluated and scored
 
 

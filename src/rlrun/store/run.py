@@ -51,6 +51,12 @@ class RunFolder:
         """How far a run that has started has got. Its record is only written at checkpoints."""
         return max(self.episodes.last_step(), self.metrics.last_step())
 
+    def start_over(self) -> None:
+        """Make the next attempt train from step 0."""
+        with self.lock():
+            self.remove_checkpoints()
+            (self.path / "run.json").unlink(missing_ok=True)
+
     def start_tables(self, metric_names: tuple[str, ...]) -> None:
         self.remove_checkpoints()
         self.episodes.write(EPISODE_COLUMNS)

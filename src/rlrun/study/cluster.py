@@ -153,7 +153,14 @@ class ClusterLauncher:
         try:
             while waiting or running:
                 if count := min(len(waiting), max(1, limit) - len(running), _LARGEST_ARRAY):
-                    running += self._submit([waiting.popleft() for _ in range(count)], display)
+                    try:
+                        running += self._submit([waiting.popleft() for _ in range(count)], display)
+                    except InputError as error:  # such as a limit on queued jobs
+                        if not running:
+                            raise
+                        problems.append(f"{error} Repeat the command for the rest")
+                        display.say(f"{problems[-1]}.")
+                        waiting.clear()
                 began = time.monotonic()
                 for job, configuration in list(running):
                     if is_done := queue.has_lost(job) if self._cluster == "slurm" else job.done():

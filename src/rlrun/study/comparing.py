@@ -7,6 +7,7 @@ import numpy as np
 
 from rlrun.analysis.collecting import collect
 from rlrun.analysis.comparisons import MOST_GROUPS_IN_ALL_PAIRS, choose_pairs, find_baselines
+from rlrun.analysis.filters import matching
 from rlrun.analysis.grouping import group_runs
 from rlrun.analysis.reading.folders import describe_setup, read_configuration
 from rlrun.analysis.report import Options
@@ -25,15 +26,17 @@ def planned_pairs(configurations: Sequence[Configuration], options: Options) -> 
 
     This also refuses, before any training, a baseline or a threshold that the report would refuse.
     """
+    runs = [
+        Run(
+            describe_setup(each.request.model_dump(), each.identity, each.variant),
+            0,
+            str(each.job.folder),
+        )
+        for each in configurations
+    ]
+    # Seeds are not among these stand-ins, so conditions on them are left for the report.
     groups = group_runs(
-        [
-            Run(
-                describe_setup(each.request.model_dump(), each.identity, each.variant),
-                0,
-                str(each.job.folder),
-            )
-            for each in configurations
-        ]
+        matching(runs, [each for each in options.where if not each.startswith("seed")])
     )
     baselines = find_baselines(groups, options.baseline)
     pairs: list[Pair] | None = []
@@ -56,6 +59,8 @@ class AutoSeeds:
     def __init__(
         self, configurations: Sequence[Configuration], options: Options, looks: tuple[int, ...]
     ) -> None:
+        if options.where:
+            raise InputError("seeds=auto compares all of its jobs: leave out report.where.")
         pairs = planned_pairs(configurations, options)
         if pairs is None:
             raise InputError(
@@ -66,8 +71,6 @@ class AutoSeeds:
             raise InputError(
                 "seeds=auto needs a comparison: two or more jobs on a task, as in -m algo=ppo,trpo."
             )
-        if options.where:
-            raise InputError("seeds=auto compares all of its jobs: leave out report.where.")
         self._pairs, self._scoring, self._looks = pairs, options.scoring, looks
         self._jobs = {each.job.folder: each for each in configurations}
 

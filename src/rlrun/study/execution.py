@@ -69,9 +69,15 @@ def _create_folder(configuration: Configuration) -> None:
         "memory_gb": "auto",
         "output_dir": "outputs",
     }
-    if stored["wandb"]["mode"] == "online":  # a shared folder must not send anything unasked
-        stored["wandb"]["mode"] = "off"
+    wandb, folder = configuration.request.wandb, configuration.folder
+    stored["wandb"] = wandb.as_stored()
+    if (
+        folder.exists()
+        and wandb.mode == "off"
+        and not (wandb.project or wandb.entity or wandb.tags)
+    ):
+        stored["wandb"] = folder.read_settings().get("wandb", stored["wandb"])  # for `rlrun sync`
     try:
-        configuration.folder.create(stored, configuration.identity)
+        folder.create(stored, configuration.identity)
     except OSError as error:
         raise InputError(f"cannot write {error.filename}: {error.strerror}.") from error

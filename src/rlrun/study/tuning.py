@@ -100,11 +100,13 @@ class Search:
             if each.state == "running" and each.configuration
         ]
         distinct = {each.job.folder: each for _, each in live}  # Optuna may draw the same twice
-        if (
-            distinct
-            and execute([*distinct.values()], self._launcher, lambda _: None) == EXIT_INTERRUPTED
-        ):
-            raise KeyboardInterrupt
+        self._execute([*distinct.values()])
+        # Stopping at a rung must not change a trial, so an env that did not restore starts again.
+        runs = [run for each in distinct.values() for run in _runs(each)]
+        if bent := [run for run in runs if (record := run.read_record()) and record.inexact]:
+            for run in bent:
+                run.start_over()
+            self._execute([*distinct.values()])
         for trial, configuration in live:
             for record in configuration.records().values():
                 if not is_settled(record, configuration.job):
@@ -114,6 +116,10 @@ class Search:
                         raise OSError("the search cannot go on. The same command carries on")
                     trial.state, trial.remark = "failed", record.failure.cause
         return [pair for pair in live if pair[0].state == "running"]
+
+    def _execute(self, jobs: list[Configuration]) -> None:
+        if jobs and execute(jobs, self._launcher, lambda _: None) == EXIT_INTERRUPTED:
+            raise KeyboardInterrupt
 
 
 def _runs(configuration: Configuration | None) -> list[RunFolder]:

@@ -31,7 +31,7 @@ class Order(BaseModel):
 
 
 class Event(BaseModel):
-    """Each later line."""
+    """Each later line. An empty one ends them, since an env's child may hold the pipe open."""
 
     folder: Path
     seeds: list[int]
@@ -76,7 +76,7 @@ class Mirror:
         try:
             patience = _PATIENCE_AFTER_A_STOP if self.hurry or error_type else None
             with suppress(subprocess.TimeoutExpired):
-                self.summary = self._process.communicate(timeout=patience)[0].strip()
+                self.summary = self._process.communicate("\n", patience)[0].strip()
                 self.complete = self._process.returncode == 0
         finally:
             self._kill()

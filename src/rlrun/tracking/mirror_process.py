@@ -46,8 +46,9 @@ class Uploader:
             pause = max(_ROUND_EVERY, size / _BYTES_A_SECOND)
         wanted = [(each.folder, seed) for each in self._targets.values() for seed in each.seeds]
         for key in dict.fromkeys([*self._open, *wanted]):
-            is_others = key not in self._open and self._folder(key).run(key[1]).is_locked()
-            if self._outcomes.get(key, "not sent") == "not sent" and not is_others:
+            if key not in self._open and self._folder(key).run(key[1]).is_locked():
+                self._outcomes.setdefault(key, "left to the process that is training them")
+            elif self._outcomes.get(key, "not sent") == "not sent":
                 self._update(key, None)
         trial_sent = self._trial is None
         if self._trial and self._reachable:
@@ -74,6 +75,8 @@ class Uploader:
 
     def _update(self, key: Key, before: int | None) -> None:
         self._outcomes[key] = "not sent"
+        if key in self._open and not self._reachable:  # each would wait for its own timeout
+            return
         run = self._open.pop(key, None)
         with self._attempt():
             if run is None:
@@ -110,6 +113,8 @@ class Uploader:
     def _listen(self) -> None:
         """Always reading, so that a slow server cannot block the writer."""
         for line in sys.stdin.buffer:
+            if not line.strip():
+                break
             event = Event.model_validate_json(line)
             with self._lock:
                 self._events |= {(event.folder, seed): event.before for seed in event.seeds}
@@ -132,7 +137,10 @@ def main() -> int:
         print(error)
         return 2
     print(READY, flush=True)
-    return 0 if uploader.run() else 1
+    if not uploader.run():
+        sys.stdout.flush()
+        os._exit(1)  # wandb's exit hook would wait for the server again
+    return 0
 
 
 if __name__ == "__main__":

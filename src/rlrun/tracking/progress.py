@@ -32,6 +32,7 @@ class Display:
         self._trained = 0
         self._history: deque[tuple[float, int]] = deque()
         self._next_line = time.monotonic() + _PLAIN_EVERY
+        self._last_line = ""
         self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
         self._live = self._console.is_terminal and not self._console.is_dumb_terminal
         self._bar = Progress(
@@ -92,7 +93,9 @@ class Display:
             )
         else:
             self._next_line = now + _PLAIN_EVERY
-            self.say(line)
+            if line != self._last_line:  # cluster jobs may wait for hours
+                self.say(line)
+            self._last_line = line
 
     def _line(self, now: float, done: int, total: int) -> str:
         history = self._history

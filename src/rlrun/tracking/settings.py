@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from pydantic import ConfigDict, field_validator
@@ -35,6 +36,16 @@ class WandbSettings(Settings):
         if not all(1 <= len(str(tag)) <= 64 for tag in tags):
             raise ValueError("should have 1 to 64 characters each")
         return tags
+
+    def as_stored(self) -> dict[str, Any]:
+        """Where the runs went, for config.yaml. A folder must not send anything unasked."""
+        variables: Mapping[str, str] = {} if self.mode == "off" else os.environ
+        return {
+            "mode": "off" if self.mode == "online" else self.mode,
+            "project": self.project or variables.get("WANDB_PROJECT") or None,
+            "entity": self.entity or variables.get("WANDB_ENTITY") or None,
+            "tags": list(self.tags),
+        }
 
     @property
     def mode_in_force(self) -> Mode:

@@ -79,7 +79,7 @@ class _Destination:
             settings.project or usual.project,
             settings.entity or usual.entity,
         )
-        self._tags = sorted({*settings.tags, *(usual.run_tags or ())})
+        self.tags = sorted({*settings.tags, *(usual.run_tags or ())})
         self.root = Path(os.environ.get("WANDB_DIR") or folder.path).expanduser()
         self.key = short_hash([self.is_online and usual.base_url, self._entity, self.project])
         stored = folder.read_settings()
@@ -98,7 +98,7 @@ class _Destination:
             job_type=job_type,
             project=self.project,
             entity=self._entity,
-            tags=self._tags,
+            tags=self.tags,
             config=config,
             allow_val_change=True,
             dir=self.root,
@@ -177,7 +177,7 @@ class SeedRun:
         return f"sent to {where or self._to.project}" if self._to.is_online else "written offline"
 
     def _state(self) -> str:
-        return short_hash(self._record.model_dump(exclude_defaults=True))
+        return short_hash([self._record.model_dump(exclude_defaults=True), self._to.tags])
 
 
 class AgentTrial:
