@@ -1,7 +1,9 @@
+import gc
 import os
 
 import pytest
 
+gc.set_threshold(100_000)  # as in the command
 for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[name] = "1"  # as in a worker
 os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}

@@ -53,10 +53,13 @@ def train(line, output_dir, expect=0):
     return folder
 
 
+shared_composer = functools.cache(Composer)
+
+
 @functools.cache
 def request_for(line):
     words = [*line.split(), "device=cpu"]
-    return read_request(Composer().compose([parse(word) for word in words]).values)
+    return read_request(shared_composer().compose([parse(word) for word in words]).values)
 
 
 def trainer_for(line, seeds=(0,), begin=True):

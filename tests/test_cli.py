@@ -67,10 +67,15 @@ def test_an_id_without_a_file_works():
 
 
 def test_every_shipped_file_composes():
+    composer = Composer()
+
+    def compose(line):
+        return composer.compose([parse(word) for word in line.split()])
+
     for group in GROUPS:
         for name, file in options(group).items():
             assert description(file)
-            assert requests(f"{group}={name}")
+            assert read_request(compose(f"{group}={name}").values)
     overlays = sorted((CONF_DIR / "tuned").glob("*/*.yaml"))
     assert overlays
     families = {"mujoco": "Reacher", "toy_text": "Blackjack", "classic_control": "Acrobot"}

@@ -28,6 +28,7 @@ from support import (
 from rlrun import cli
 from rlrun.config.checks import check_task
 from rlrun.study.execution import run_study
+from rlrun.study.launching import LocalLauncher
 from rlrun.study.planning import configure, group_by_start, make_plan
 
 DRIFT = f"{small('ppo')} env=probes:Drift-v0 eval.episodes=2"
@@ -166,32 +167,6 @@ def test_a_failing_write_is_a_clear_error_and_keeps_what_was_there(stopped, unbr
     assert_same(train(SLOW, tmp_path / "outputs"), unbroken)
 
 
-def test_a_repeated_sweep_skips_resumes_and_starts(tmp_path):
-    line = f"-m {DRIFT} env.kwargs.delay=0.002 steps=400 workers=1 algo.clip=.1,.2,.3,.4,.5,.6"
-    process = start(line, tmp_path)
-    wait_until(lambda: sum(count > 2 for count in logged_rows(tmp_path)) == 4)
-    process.terminate()
-    process.communicate()
-    files = [each for each in tmp_path.glob("**/run.json") if '"finished"' in each.read_text()]
-    written = [each.stat().st_mtime_ns for each in files]
-    assert "Runs: 3 finished, 1 interrupted, 2 not started" in sorted_totals(
-        command("status", tmp_path)
-    )
-    result = command(line, tmp_path)
-    assert [result.stdout.count(each) for each in ("already done", "to resume", "to start")] == [
-        3,
-        1,
-        2,
-    ]
-    assert result.returncode == 0
-    assert [each.stat().st_mtime_ns for each in files] == written
-
-
-def sorted_totals(status):
-    counts = status.stdout.splitlines()[-1].removeprefix("Runs: ").rstrip(".").split(", ")
-    return "Runs: " + ", ".join(sorted(counts, key=lambda each: each[2:]))
-
-
 def test_a_duplicate_meets_a_lock_and_other_work_does_not(tmp_path, capsys):
     line = f"{DRIFT} env.kwargs.delay=0.01 steps=1M"
     process = start(line, tmp_path)
@@ -313,16 +288,19 @@ def test_a_spawned_worker_gives_the_same_bytes_and_refuses_edited_code(
     forked = train(line, tmp_path / "forked")
     monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)  # which rules out forking
     assert outcome(train(line, tmp_path / "spawned"), 0) == outcome(forked, 0)
-    request = request_for(f"{line} output_dir={tmp_path}/edited")
-    configuration = configure(request, check_task(request), "label", "")
+    configuration = configuration_for(f"{line} output_dir={tmp_path}/edited")
     configuration.job.code["probes"] = "as it was when the command started"
-    assert run_study([configuration]) == 1
+    assert run_study([configuration], LocalLauncher()) == 1
     assert "probes was edited" in capsys.readouterr().err
 
 
-def identity_of(line):
+def configuration_for(line):
     request = request_for(line)
-    return configure(request, check_task(request), "", "").identity
+    return configure(request, check_task(request), "label", "", LocalLauncher().has_gpu)
+
+
+def identity_of(line):
+    return configuration_for(line).identity
 
 
 def test_the_hash_covers_what_a_run_uses_and_no_more():
@@ -377,8 +355,7 @@ def test_verify_finds_the_first_difference(unbroken, stopped, tmp_path, capsys):
 
 
 def plan_for(line, tmp_path):
-    request = request_for(f"{line} output_dir={tmp_path}")
-    return make_plan([configure(request, check_task(request), "label", "")])
+    return make_plan([configuration_for(f"{line} output_dir={tmp_path}")])
 
 
 def test_a_job_too_large_for_memory_is_split_or_refused(tmp_path, capsys):

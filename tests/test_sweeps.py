@@ -206,6 +206,9 @@ def test_a_sweep_of_six_stopped_in_job_four_carries_on(tmp_path, capsys):
     wait_until(fourth_has_begun)
     process.send_signal(signal.SIGINT)
     assert process.wait() == 130
+    assert run("status") == 0
+    totals = capsys.readouterr().out.splitlines()[-1]
+    assert all(each in totals for each in ("3 finished", "1 interrupted", "2 not started"))
     finished = {each: each.stat().st_mtime_ns for each in tmp_path.rglob("policy.npz")}
     assert run(line) == 0
     assert "3 already done, 1 to resume, 2 to start" in capsys.readouterr().out

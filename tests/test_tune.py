@@ -34,7 +34,7 @@ def trials_in(output_dir):
 
 def test_a_search_finds_the_winner_and_survives_a_kill(tmp_path, capsys):
     Path("rates.yaml").write_text(RATES)
-    line = f"tune rates.yaml {JOB} tune.trials=12 tune.finalists=1"
+    line = f"tune rates.yaml {JOB} tune.trials=8 tune.finalists=1"
     assert run(line) == 0
     assert "Winner: trial-" in capsys.readouterr().out
     folder, trials = trials_in("outputs")

@@ -1,7 +1,6 @@
 """Is A better than B, or was it the seeds? Tables, figures and verdicts from finished runs."""
 
 import argparse
-import gc
 import io
 import math
 import sys
@@ -21,7 +20,6 @@ _MOST_NOTES = 30
 
 def main(argv: Sequence[str]) -> int:
     flags = parse(argv)
-    gc.set_threshold(100_000)  # the usual pace of collection takes a fifth of a report's time
     # Late, so that --help and a mistyped flag do not wait for SciPy and pandas.
     from rlrun.analysis.output.data import report_json
     from rlrun.analysis.reading.sources import Sources

@@ -1,5 +1,6 @@
 """A worker process: lock some seeds, and do what is left of their work on one thread."""
 
+import gc
 import os
 import signal
 import sys
@@ -44,6 +45,8 @@ class Problem(NamedTuple):
 def run_worker(
     stack: Stack, connection: Connection, parent: int, forked: bool, gpu: int | None
 ) -> None:
+    gc.freeze()  # collecting what was inherited would copy its pages
+    gc.set_threshold(2000)  # garbage here can hold large arrays
     stop = threading.Event()
     for number in STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # respect nohup
