@@ -14,7 +14,7 @@ install: .venv/.installed
 
 .venv/.installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q --no-compile -r requirements.txt
+	$(BIN)/pip install -q -r requirements.txt
 	$(BIN)/python -m scripts.ensure_cuda_torch
 	$(BIN)/pip install -q --no-deps -e .
 	touch $@
