@@ -2,7 +2,7 @@
 
     python benchmarks/returns.py [--output-dir outputs]
 
-It takes a little over an hour on two cores. Running it again does only the missing work.
+It takes about an hour and a half on two cores. Running it again does only the missing work.
 """
 
 import argparse
