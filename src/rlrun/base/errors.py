@@ -15,6 +15,11 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f" Did you mean {by_lowercase[nearest[0]]}?" if nearest else ""
 
 
+def plain(message: str) -> str:
+    """A message of pydantic's, as it reads after the name of a setting."""
+    return message.removeprefix("Value error, ").removeprefix("Input ")
+
+
 def describe(error: BaseException) -> str:
     """Put any exception on one line."""
     return " ".join(f"{type(error).__name__}: {error}".split())

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from rlrun.base.errors import InputError
+from rlrun.base.errors import InputError, plain
 from rlrun.commands.arguments import Parser
 from rlrun.store.configuration import ConfigurationFolder, stored_runs
 from rlrun.tracking.mirror import Mirror, Target
@@ -39,5 +39,5 @@ def _settings(folder: ConfigurationFolder, overrides: Sequence[str]) -> WandbSet
         return WandbSettings.model_validate(values["wandb"])
     except ValidationError as error:
         first = error.errors()[0]
-        cause = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        cause = plain(first["msg"])
         raise InputError(f"wandb.{first['loc'][0]}: {cause}.") from error

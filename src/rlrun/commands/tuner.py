@@ -21,7 +21,7 @@ from rlrun.store.files import write_text
 from rlrun.study.execution import EXIT_FAILED, EXIT_INTERRUPTED, execute
 from rlrun.study.listing import record_sweep, sweep_folder
 from rlrun.study.overview import list_jobs
-from rlrun.study.planning import Configuration, is_settled
+from rlrun.study.planning import Configuration
 from rlrun.study.settings import FIRST_TUNING_SEED, TuneSettings
 from rlrun.study.tuning import Search, Trial
 from rlrun.tracking.summary import number_text, print_table
@@ -88,7 +88,7 @@ class Tuner:
             return final_code
         record_sweep(self._folder, jobs, self._command)
         report_code = end_with_report(self._folder, [f"--baseline={_DEFAULTS}"])
-        if all(is_settled(record, job.job) for job in jobs for record in job.records().values()):
+        if all(job.has_ended() for job in jobs):
             self._declare_winner(finalists)
         else:
             print("Some seeds have no score, so no winner is named. The same command tries again.")

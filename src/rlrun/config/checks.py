@@ -8,7 +8,7 @@ import pydantic
 from pydantic import ValidationError
 
 from rlrun.algos.agent import load_agent_type
-from rlrun.base.errors import InputError, suggest
+from rlrun.base.errors import InputError, plain, suggest
 from rlrun.base.experience import Spaces
 from rlrun.base.settings import flatten
 from rlrun.config.catalog import options
@@ -150,7 +150,7 @@ def _explain(
         key = key.rpartition(".")[0]
     if key == "seeds" and values.get("seed") is not None:
         key = "seed"
-    message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    message = plain(problem["msg"])
     if key == "algo":
         return f"algo: {message}."
     hint = ""

@@ -9,7 +9,7 @@ import yaml
 from hydra.core.override_parser.types import Override
 from pydantic import BaseModel, ValidationError
 
-from rlrun.base.errors import InputError, suggest
+from rlrun.base.errors import InputError, plain, suggest
 from rlrun.config.catalog import CONF_DIR, GROUPS
 from rlrun.config.overrides import MAX_CONFIGURATIONS, as_word, expand, parse
 from rlrun.config.sweep_file import SweepFile, find_sweep, read_sweep
@@ -53,7 +53,7 @@ class Study:
             if problem["type"] == "extra_forbidden":
                 known = [f"{name}.{each}" for each in model.model_fields]
                 raise InputError(f"unknown setting '{key}'.{suggest(key, known)}") from error
-            cause = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+            cause = plain(problem["msg"])
             raise InputError(f"{key}: {cause}.") from error
 
 

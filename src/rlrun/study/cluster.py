@@ -55,7 +55,7 @@ class NodeJob:
             outcome = self._train()
         except InputError as error:
             return [str(error).removesuffix(".")]
-        if not outcome.interrupted or _has_ended(self.configuration):
+        if not outcome.interrupted or self.configuration.has_ended():
             return outcome.problems
         # Everything is saved. submitit requeues on its warning signal, which may be yet to come.
         if signal.SIGUSR2 in outcome.signals:
@@ -206,10 +206,6 @@ class ClusterLauncher:
         for job, each in zip(jobs, configurations, strict=True):
             display.say(f"Job {job.job_id}: {each.title} on {each.request.env.id}")
         return list(zip(jobs, configurations, strict=True))
-
-
-def _has_ended(configuration: Configuration) -> bool:
-    return all(is_settled(each, configuration.job) for each in configuration.records().values())
 
 
 def _problems_of(job: submitit.Job[list[str]], display: Display) -> list[str]:

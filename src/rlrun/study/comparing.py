@@ -16,7 +16,7 @@ from rlrun.analysis.scores import Scored, score_groups
 from rlrun.analysis.sequential import judge
 from rlrun.base.errors import InputError
 from rlrun.study.execution import EXIT_FAILED, EXIT_INTERRUPTED
-from rlrun.study.planning import Configuration, is_settled
+from rlrun.study.planning import Configuration
 
 Pair = tuple[Path, Path]
 
@@ -106,9 +106,7 @@ class AutoSeeds:
         return exit_code
 
     def _score(self, configuration: Configuration) -> Scored | None:
-        if not all(
-            is_settled(each, configuration.job) for each in configuration.records().values()
-        ):
+        if not configuration.has_ended():
             return None
         runs = read_configuration(configuration.folder, [*configuration.request.seeds])
         (scored,) = score_groups(group_runs(runs), self._scoring)

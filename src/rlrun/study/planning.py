@@ -49,6 +49,10 @@ class Configuration:
     def records(self) -> dict[int, RunRecord | None]:
         return {seed: self.folder.run(seed).read_record() for seed in self.request.seeds}
 
+    def has_ended(self) -> bool:
+        """Whether no seed needs more work."""
+        return all(is_settled(each, self.job) for each in self.records().values())
+
     def with_request(self, **changes: Any) -> Self:
         """For changes that leave the identity as it is."""
         return replace(self, request=self.request.model_copy(update=changes))
