@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer
 
 from rlrun.base.settings import Count, Number, Positive, Settings
 
@@ -13,18 +13,33 @@ class WrapperSettings(Settings):
 
 
 class EnvSettings(Settings):
-    id: str
+    id: str  # a Gymnasium id or, with an entry point, any name for the task
+    entry_point: str | None = None  # module:Class, for an env that is not registered
     kwargs: dict[str, Any]
     wrappers: tuple[WrapperSettings, ...]  # innermost first
     max_episode_steps: Count | None  # null keeps the registered limit
     reward_scale: Number  # multiplies the reward that the learner sees
 
+    @field_validator("kwargs", mode="before")
+    @classmethod
+    def _allow_a_bare_key(cls, kwargs: Any) -> Any:
+        return {} if kwargs is None else kwargs
+
     @field_validator("wrappers", mode="before")
     @classmethod
     def _expand_bare_names(cls, wrappers: Any) -> Any:
         if not isinstance(wrappers, list | tuple):
-            return wrappers
+            return () if wrappers is None else wrappers
         return [{"entry_point": each} if isinstance(each, str) else each for each in wrappers]
+
+    @model_serializer(mode="wrap")
+    def _without_unused_entry_point(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Folders from before there were entry points keep the hash of their settings."""
+        return {
+            key: value
+            for key, value in dump(self).items()
+            if key != "entry_point" or value is not None
+        }
 
 
 class ObsNormSettings(Settings):

@@ -4,14 +4,13 @@ import ast
 import functools
 import importlib.util
 import sys
-import sysconfig
 from collections.abc import Iterable
 from importlib.machinery import PathFinder
 from pathlib import Path
 
+from rlrun.base.errors import is_in_a_library
 from rlrun.store.configuration import short_hash
 
-_LIBRARY_FOLDERS = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
 _SCOPES = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -30,7 +29,8 @@ def fingerprint(roots: Iterable[str]) -> tuple[dict[str, str], set[str]]:
         package = name.partition(".")[0]
         if name in hashes or package in sys.stdlib_module_names:
             continue
-        if package not in own and not _is_local(package):
+        # rlrun is a library to the user's code, whether it is installed or in a checkout.
+        if package not in own and (package == "rlrun" or not _is_local(package)):
             libraries.add(package)
         elif source := _source_of(name):
             hashes[name], imported = _read(name, source, source.stat().st_mtime_ns)
@@ -51,10 +51,7 @@ def _is_local(package: str) -> bool:
 
 @functools.cache
 def _are_local(places: tuple[Path, ...]) -> bool:
-    return bool(places) and not any(
-        "site-packages" in place.parts or any(map(place.is_relative_to, _LIBRARY_FOLDERS))
-        for place in places
-    )
+    return bool(places) and not any(map(is_in_a_library, places))
 
 
 def _source_of(name: str) -> Path | None:
