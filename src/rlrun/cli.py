@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from rlrun.base.entry_points import allow_the_working_folder
 from rlrun.base.errors import InputError, suggest
 
 COMMANDS = ("list", "status", "resume", "verify", "report", "tune", "sync")
@@ -92,5 +93,4 @@ def _prepare_for_training() -> None:
     # Each worker uses one thread. Saying so before the libraries load saves starting their pools.
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[name] = "1"
-    if os.getcwd() not in sys.path:  # last, so that the user's envs import but shadow nothing
-        sys.path.append(os.getcwd())
+    allow_the_working_folder()

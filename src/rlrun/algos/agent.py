@@ -1,6 +1,5 @@
 """What the training loop asks of an algorithm."""
 
-import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +8,8 @@ from typing import Any, ClassVar, Generic, TypeVar
 import torch
 from torch import Tensor, nn
 
-from rlrun.base.errors import InputError, describe
+from rlrun.base.entry_points import load_entry_point
+from rlrun.base.errors import InputError
 from rlrun.base.experience import Array, Spaces, Unroll
 from rlrun.base.settings import Count, Fraction, Positive, Settings
 from rlrun.base.state import Stateful
@@ -110,11 +110,7 @@ class Agent(Stateful, ABC, Generic[SettingsT]):
 
 
 def load_agent_type(path: str) -> type[Agent[Any]]:
-    module, _, name = path.partition(":")
-    try:
-        found = getattr(importlib.import_module(module), name)
-    except Exception as error:
-        raise InputError(f"algo.agent={path} cannot be loaded ({describe(error)}).") from error
+    found = load_entry_point(path, f"algo.agent={path}")
     if not (isinstance(found, type) and issubclass(found, Agent)):
         raise InputError(f"algo.agent={path} is not a subclass of rlrun.algos.agent.Agent.")
     return found

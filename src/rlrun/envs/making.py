@@ -10,6 +10,7 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, get_env_id
 
+from rlrun.base.entry_points import load_entry_point, split_entry_point
 from rlrun.base.errors import InputError, describe, suggest
 from rlrun.envs.settings import EnvSettings
 
@@ -55,6 +56,12 @@ def find_spec(env_id: str) -> EnvSpec:
     raise InputError(f"unknown env '{env_id}'.{hint}")
 
 
+def spec_of(settings: EnvSettings) -> EnvSpec:
+    if settings.entry_point is None:
+        return find_spec(settings.id)
+    return EnvSpec(settings.id, ":".join(split_entry_point(settings.entry_point)))
+
+
 def entry_module(spec: EnvSpec) -> str:
     entry = spec.entry_point
     return entry.partition(":")[0] if isinstance(entry, str) else getattr(entry, "__module__", "")
@@ -67,23 +74,24 @@ def family_of(spec: EnvSpec) -> str | None:
 
 
 def is_stock(settings: EnvSettings) -> bool:
-    """Whether the env and its wrappers are all Gymnasium's own."""
-    modules = [entry_module(find_spec(settings.id))]
+    """Whether the env and its wrappers are all Gymnasium's own, or the contract's probes."""
+    modules = [entry_module(spec_of(settings))]
     modules += [load_wrapper(each.entry_point).__module__ for each in settings.wrappers]
-    return all(each.startswith("gymnasium.") for each in modules)
+    return all(each.startswith(("gymnasium.", "rlrun.testing.")) for each in modules)
 
 
 def load_wrapper(entry_point: str) -> Any:
-    module, separator, name = entry_point.rpartition(":" if ":" in entry_point else ".")
-    found = importlib.import_module(module if separator else "gymnasium.wrappers")
-    if not hasattr(found, name):
-        raise InputError(f"unknown wrapper '{entry_point}'.{suggest(name, dir(found))}")
-    return getattr(found, name)
+    if split_entry_point(entry_point)[0]:
+        return load_entry_point(entry_point, f"the wrapper {entry_point}")
+    if not hasattr(gym.wrappers, entry_point):
+        hint = suggest(entry_point, dir(gym.wrappers))
+        raise InputError(f"unknown wrapper '{entry_point}'.{hint}")
+    return getattr(gym.wrappers, entry_point)
 
 
 def make_env(settings: EnvSettings) -> tuple[gym.Env[Any, Any], RewardTap | None]:
     """The env, and the tap beneath its wrappers if it has any."""
-    spec = find_spec(settings.id)
+    spec = spec_of(settings)
     if family_of(spec) == "mujoco" or "mujoco" in sys.modules:
         _silence_mujoco()
     with _explained(settings.id, spec), warnings.catch_warnings():

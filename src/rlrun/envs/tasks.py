@@ -7,7 +7,7 @@ from gymnasium.spaces import Box
 
 from rlrun.base.errors import InputError
 from rlrun.base.experience import Spaces
-from rlrun.envs.making import family_of, find_spec, make_env
+from rlrun.envs.making import family_of, make_env, spec_of
 from rlrun.envs.settings import EnvSettings
 from rlrun.envs.spaces import ActionCodec, observation_writer
 from rlrun.envs.stack import EnvStack, Task
@@ -26,7 +26,7 @@ def describe_task(settings: EnvSettings) -> Task:
         raise InputError(f"env={settings.id}: {error}") from error
     finally:
         env.close()
-    limit = settings.max_episode_steps or find_spec(settings.id).max_episode_steps
+    limit = settings.max_episode_steps or spec_of(settings).max_episode_steps
     byte_obs = isinstance(env.observation_space, Box) and env.observation_space.dtype == "uint8"
     spaces = Spaces(obs_size, codec.size, codec.choices, codec.bounded, limit, byte_obs)
     task = Task(settings, spaces, BATCHED_MUJOCO if _is_batched(settings) else GYMNASIUM)
@@ -45,6 +45,6 @@ def _engine(task: Task) -> type[EnvStack]:
 
 
 def _is_batched(settings: EnvSettings) -> bool:
-    if settings.kwargs or settings.wrappers or family_of(find_spec(settings.id)) != "mujoco":
+    if settings.kwargs or settings.wrappers or family_of(spec_of(settings)) != "mujoco":
         return False
     return settings.id in importlib.import_module("rlrun.envs.mujoco_tasks").RULES

@@ -14,7 +14,8 @@ import threadpoolctl
 import torch
 import yaml
 
-from rlrun.envs.making import entry_module, family_of, find_spec, load_wrapper
+from rlrun.base.entry_points import split_entry_point
+from rlrun.envs.making import entry_module, family_of, load_wrapper, spec_of
 from rlrun.envs.stack import Task
 from rlrun.envs.tasks import BATCHED_MUJOCO
 from rlrun.store.configuration import short_hash
@@ -28,11 +29,11 @@ _DISTRIBUTIONS = {"ale_py": "ale-py", "mujoco": "mujoco", "box2d": "Box2D"}
 
 
 def identify(settings: TrainingSettings, task: Task) -> Identity:
-    spec = find_spec(settings.env.id)
+    spec = spec_of(settings.env)
     roots = {
         "rlrun.training.trainer",
         task.engine.partition(":")[0],
-        settings.algo.agent.partition(":")[0],
+        split_entry_point(settings.algo.agent)[0],
         settings.env.id.rpartition(":")[0],
         entry_module(spec),
         *(load_wrapper(each.entry_point).__module__ for each in settings.env.wrappers),

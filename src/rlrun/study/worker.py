@@ -6,7 +6,6 @@ import signal
 import sys
 import threading
 import time
-import traceback
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
@@ -79,8 +78,7 @@ def run_worker(
     except InputError as error:
         report(Problem(str(error)))
     except Exception as error:
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        report(Problem(f"{describe(error)} (at {os.path.basename(place.filename)}:{place.lineno})"))
+        report(Problem(describe(error, always_placed=True)))
 
 
 def train_stack(
