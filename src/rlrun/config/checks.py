@@ -11,13 +11,15 @@ from rlrun.algos.agent import load_agent_type
 from rlrun.base.errors import InputError, plain, suggest
 from rlrun.base.experience import Spaces
 from rlrun.base.settings import flatten
-from rlrun.config.catalog import options
+from rlrun.config.catalog import CONF_DIR, options
 from rlrun.config.composition import Composer
+from rlrun.config.env_choice import checked_spec
 from rlrun.config.overrides import parse
 from rlrun.envs.settings import EnvSettings
 from rlrun.envs.stack import Task
 from rlrun.envs.tasks import describe_task
 from rlrun.study.request import Request
+from rlrun.study.screening import screen_agent, screen_agent_type, screen_env
 
 _tasks: dict[str, Task] = {}
 
@@ -36,7 +38,7 @@ def read_request(values: dict[str, Any]) -> Request:
         fields["seeds"] = seed if isinstance(seed, list) else [seed]
     if isinstance(fields.get("env"), dict):  # the task's budget only serves as a default of `steps`
         fields["env"] = {key: value for key, value in fields["env"].items() if key != "budget"}
-    settings_type = load_agent_type(algo["agent"]).settings_type
+    settings_type = screen_agent_type(algo["agent"]).settings_type
     try:
         fields["algo"] = settings_type.model_validate(algo)
     except ValidationError as error:
@@ -55,6 +57,7 @@ def check_task(request: Request) -> Task:
             f"algo={algo.name} cannot produce the {_action_words(task.spaces)} of "
             f"{request.env.id}. These can: {', '.join(_serving(task.spaces))}."
         )
+    screen_agent(request.training(), task)
     if request.budget < algo.first_update:
         raise InputError(
             f"steps={request.steps} is too small for one update: {algo.name} makes its first "
@@ -105,6 +108,8 @@ def _short(value: Any) -> str:
 def _task(settings: EnvSettings) -> Task:
     key = repr(settings)  # a sweep builds each env once
     if key not in _tasks:
+        checked_spec(settings.model_dump())
+        screen_env(settings)
         _tasks[key] = describe_task(settings)
     return _tasks[key]
 
@@ -119,7 +124,8 @@ def _serving(spaces: Spaces) -> list[str]:
     composer = Composer()
     agents = {
         name: composer.compose([parse(f"algo={name}")]).values["algo"]["agent"]
-        for name in options("algo")
+        for name, file in options("algo").items()
+        if file.is_relative_to(CONF_DIR)
     }
     return [name for name, agent in agents.items() if load_agent_type(agent).serves(spaces)]
 
@@ -140,10 +146,14 @@ def _explain(
     key = ".".join(location)
     if problem["type"] == "extra_forbidden":
         key = next((name for name, _ in flatten(values) if name.startswith(f"{key}.")), key)
+        if key.endswith("._target_"):
+            return f"unknown setting '{key}'. Write {'agent' if prefix else 'entry_point'} instead."
         same_name = [name for name in known if name.endswith(f".{key}") or key.endswith(f".{name}")]
         return f"unknown setting '{key}'." + (
             f" Did you mean {same_name[0]}?" if same_name else suggest(key, known)
         )
+    if problem["type"] == "missing" and key == "env.id":
+        return "the env's file must set entry_point, as module:Class, or a Gymnasium id."
     if problem["type"] == "missing":
         return f"the setting {key} has no value."
     while "." in key and key not in known:  # pydantic adds the index or the branch of a union

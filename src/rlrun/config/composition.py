@@ -20,11 +20,12 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from rlrun.base.errors import InputError, suggest
-from rlrun.config.catalog import CONF_DIR, GROUPS, options
+from rlrun.config.catalog import CONF_DIR, GROUPS, LOCAL_DIR, misplaced, options, passed_over
+from rlrun.config.env_choice import checked_spec, choose_env
 from rlrun.config.overrides import as_word, parse
-from rlrun.envs.making import family_of, find_spec
+from rlrun.envs.making import family_of
 
-_DECIDE_OVERLAYS = ("algo", "env", "env.id", "algo.base", "overlays")
+_DECIDE_OVERLAYS = ("algo", "env", "env.id", "env.entry_point", "algo.base", "overlays")
 _SMALL_GROUPS = ("obs_norm", "reward_norm", "wandb")
 
 
@@ -34,6 +35,7 @@ class Composed:
     defaults: dict[str, Any]  # the same algorithm and env, with nothing else overridden
     overlays: list[str]
     hydra_overrides: list[str]
+    notices: list[str]
 
 
 class Composer:
@@ -50,9 +52,15 @@ class Composer:
             search_path.prepend(
                 "command-line", f"file://{folder}", SearchPathQuery(provider="main")
             )
+        if LOCAL_DIR.is_dir():
+            last = SearchPathQuery(provider="schema")
+            search_path.prepend("working folder", f"file://{LOCAL_DIR.resolve()}", last)
         GlobalHydra.instance().clear()
         self.hydra = Hydra.create_main_hydra2("rlrun", search_path)
         self._options = functools.cache(lambda group: options(group, self.user_dirs))
+        self._passed_over = functools.cache(
+            functools.partial(passed_over, user_dirs=self.user_dirs)
+        )
         self._compose = functools.cache(self._compose_with_hydra)
         self._load = functools.lru_cache(1024)(self._load_uncached)
         self._sections: dict[tuple[str, ...], Any] = {}
@@ -75,7 +83,10 @@ class Composer:
         if overlays:
             choices.insert(0, f"tuned@_global_=[{','.join(map(repr, overlays))}]")
         words = [*choices, *groups, *restated, *values]
-        return Composed(self._load(*words), self._load(*choices), overlays, words)
+        chosen = self._compose(self.config_name, *_choosing_files(words))[1]
+        files = [*chosen.items(), *(f"tuned/{each}".rsplit("/", 1) for each in overlays)]
+        notices = [notice for file in files if (notice := self._passed_over(*file))]
+        return Composed(self._load(*words), self._load(*choices), overlays, words, notices)
 
     def launcher(self, words: Sequence[str]) -> dict[str, Any]:
         """The node hydra.launcher, as these overrides of it leave it."""
@@ -109,19 +120,15 @@ class Composer:
         is_own_group = not (CONF_DIR / key).is_dir()
         if name:
             return [f"{'+' if is_own_group and override.is_add() else ''}{key}={name}"]
-        if key != "env":
+        if key == "env":
+            return choose_env(value, known)
+        if key == "algo" and ":" in value:
             raise InputError(
-                f"unknown {key} '{value}'.{suggest(value, known)} Choose from: {', '.join(known)}."
+                f"algo takes the name of a YAML file. Write {LOCAL_DIR}/algo/NAME.yaml, with "
+                f"`agent: {value}` in it."
             )
-        try:
-            spec = find_spec(value)
-        except InputError as error:
-            hint = suggest(value, known) if ":" not in value and "-v" not in value else ""
-            raise InputError(f"unknown env '{value}'.{hint}") if hint else error from None
-        module = value.rpartition(":")[0]
-        prefix = f"{module}:" if module and module.partition(".")[0] != "gymnasium" else ""
-        file = spec.name if not prefix and family_of(spec) and spec.name in known else "_any"
-        return [f"env={file}", f"++env.id='{prefix}{spec.id}'"]
+        hint = misplaced(key, value) or f"{suggest(value, known)} Choose from: {', '.join(known)}."
+        raise InputError(f"unknown {key} '{value}'.{hint}")
 
     def _overlays(self, words: list[str]) -> list[str]:
         # A grid of algorithms and envs meets each of them many times.
@@ -135,19 +142,22 @@ class Composer:
             return []  # the checks will say what is wrong
         if values.get("overlays") in (False, "off"):
             return []
-        spec = find_spec(str(env["id"]))
+        spec = checked_spec(env)
         known = self._options(f"tuned/{algo.get('base')}")
         order = [str(name).lower() for name in (family_of(spec), spec.name, spec.id)]
         return [
             f"{algo['base']}/{name}" for each in order for name in known if name.lower() == each
         ]
 
-    def _compose_with_hydra(self, config_name: str, *words: str) -> tuple[DictConfig, str | None]:
-        """The job's settings, unresolved, and the algorithm that was chosen."""
+    def _compose_with_hydra(
+        self, config_name: str, *words: str
+    ) -> tuple[DictConfig, dict[str, str]]:
+        """The job's settings, unresolved, and the file that was chosen in each group."""
         with explained():
             config = self.hydra.compose_config(config_name, list(words), RunMode.RUN)
             job = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        return job, config.hydra.runtime.choices.get("algo")
+        choices = config.hydra.runtime.choices
+        return job, {group: choices[group] for group in GROUPS if choices.get(group)}
 
     @staticmethod
     def _resolve(config: DictConfig) -> Any:
@@ -156,16 +166,21 @@ class Composer:
 
     def _load_uncached(self, *words: str) -> dict[str, Any]:
         # Hydra takes a tenth of a second to compose, so jobs that share files share that work.
-        files = [word for word in words if not word.startswith("++")]
-        config, chosen = self._compose(self.config_name, *files)
+        config, chosen = self._compose(self.config_name, *_choosing_files(words))
         config = copy.deepcopy(config)
         with explained():
             for override in (parse(word) for word in words if word.startswith("++")):
                 OmegaConf.update(config, override.key_or_group, override.value(), force_add=True)
         values = self._resolve(config)
-        if chosen and isinstance(values.get("algo"), dict):
-            values["algo"] = {"name": chosen} | values["algo"]
+        if "algo" in chosen and isinstance(values.get("algo"), dict):
+            values["algo"] = {"name": chosen["algo"]} | values["algo"]
+        if "env" in chosen and isinstance(env := values.get("env"), dict) and "entry_point" in env:
+            values["env"] = {"id": chosen["env"]} | env
         return dict(values)
+
+
+def _choosing_files(words: Sequence[str]) -> list[str]:
+    return [word for word in words if not word.startswith("++")]
 
 
 @contextmanager

@@ -36,6 +36,7 @@ class JobBuilder:
         name, task = label(request, composed.defaults), check_task(request)
         configuration = configure(request, task, name, self._command, self.launcher.has_gpu)
         configuration.overlays, configuration.variant = composed.overlays, job.variant
+        configuration.notices += composed.notices
         explain_fresh_folder(configuration)
         return configuration
 

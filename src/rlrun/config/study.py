@@ -10,14 +10,15 @@ from hydra.core.override_parser.types import Override
 from pydantic import BaseModel, ValidationError
 
 from rlrun.base.errors import InputError, plain, suggest
-from rlrun.config.catalog import CONF_DIR, GROUPS
+from rlrun.config.catalog import CONF_DIR, GROUPS, NO_ENV_FILE
 from rlrun.config.overrides import MAX_CONFIGURATIONS, as_word, expand, parse
 from rlrun.config.sweep_file import SweepFile, find_sweep, read_sweep
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
 _STUDY_KEYS = ("sweep", "variant", "report.", "auto_seeds.", "tune.", "hydra.", "hydra/")
-_CHOOSE_A_FILE = {"algo.name": "algo", "env.id": "env", "wandb.mode": "wandb"}
+_NAME_THE_ENV = ("env.id", "env.entry_point")
+_CHOOSE_A_FILE = {"algo.name": "algo", "wandb.mode": "wandb"} | dict.fromkeys(_NAME_THE_ENV, "env")
 
 
 class JobWords(NamedTuple):
@@ -113,11 +114,13 @@ def _by_key(words: Sequence[str]) -> dict[str, Override]:
         if "seeds" in overrides:
             raise InputError("give either seed or seeds, not both.")
         overrides["seeds"] = overrides.pop("seed")
+    if overrides.keys() >= {*_NAME_THE_ENV}:  # a new task takes nothing from the default's file
+        overrides.setdefault("env", parse(f"env={NO_ENV_FILE}"))
     for key, group in _CHOOSE_A_FILE.items():
         if key in overrides and group not in overrides:
             value = str(overrides.pop(key).input_line).partition("=")[2]
             overrides[group] = parse(f"{group}={value}")
-        elif key in overrides and key != "env.id":
+        elif key in overrides and key not in _NAME_THE_ENV:
             raise InputError(f"give either {group} or {key}, not both.")
     return overrides
 
@@ -128,6 +131,8 @@ def _layered(*layers: Mapping[str, Override]) -> dict[str, Override]:
         cleared = [key for key, each in layer.items() if str(each.input_line).endswith("={}")]
         chosen = layer.keys() & {"obs_norm", "reward_norm"}
         replaced = tuple(f"{key}." for key in (*cleared, *chosen))
+        if "env" in layer:
+            replaced += _NAME_THE_ENV
         if "hydra/launcher" in layer and layer["hydra/launcher"].value() != "submitit_slurm":
             replaced += ("hydra.launcher.",)  # so that a cluster's file also runs on this machine
         merged = {key: each for key, each in merged.items() if not key.startswith(replaced)}
