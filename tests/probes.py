@@ -1,4 +1,4 @@
-"""Small tasks whose right answers are known. Importing this module registers them."""
+"""The contract's probes and some more, as a user's own envs. Importing this registers them."""
 
 import os
 import random
@@ -12,41 +12,8 @@ import torch
 from gymnasium import spaces
 
 from rlrun.base.streams import reset_seed
-
-ONE = np.ones(1, np.float32)
-
-
-class Probe(gym.Env):
-    observation_space = spaces.Box(-np.inf, np.inf, (1,))
-
-    def __init__(self, continuous=False):
-        self.continuous = continuous
-        self.action_space = spaces.Box(-1, 1, (1,)) if continuous else spaces.Discrete(2)
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.time, self.reset_seed = 0, seed
-        return self.observe(), {}
-
-    def step(self, action):
-        assert self.action_space.contains(action), action
-        self.time += 1
-        reward, terminated = self.outcome(float(action[0]) if self.continuous else 2 * action - 1)
-        return self.observe(), reward, terminated, False, {}
-
-    def observe(self):
-        return ONE
-
-
-class Constant(Probe):
-    """One state and a fixed reward. It terminates after `lifetime` steps, if given."""
-
-    def __init__(self, reward=1.0, lifetime=None, **kwargs):
-        super().__init__(**kwargs)
-        self.reward, self.lifetime = reward, lifetime
-
-    def outcome(self, push):
-        return self.reward, self.time == self.lifetime
+from rlrun.testing import probes
+from rlrun.testing.probes import Constant, Match
 
 
 class Counter(Constant):
@@ -54,57 +21,19 @@ class Counter(Constant):
         return np.array([self.time], np.float32)
 
 
-class Match(Probe):
-    """One step: push the way the cue points. `blind` hides the cue, so that chance is the best."""
-
-    def __init__(self, blind=False, offset=0.0, **kwargs):
-        super().__init__(**kwargs)
-        self.blind, self.offset = blind, offset
-
-    def observe(self):
-        self.cue = self.np_random.choice([-1.0, 1.0])
-        return np.array([self.offset + (0 if self.blind else self.cue)], np.float32)
-
-    def outcome(self, push):
-        return float(np.clip(2 * push * self.cue, -1, 1)), True
-
-
-class Patience(Probe):
-    """Pushing right costs 0.5 now and pays 1 a step later, which only a far-sighted agent takes."""
-
-    observation_space = spaces.Box(-1, 1, (2,))
-
-    def observe(self):
-        return np.array([self.time, self.invested if self.time else 0], np.float32)
-
-    def outcome(self, push):
-        if self.time == 1:
-            self.invested = float(np.clip(2 * push, -1, 1))
-            return -0.5 * self.invested, False
-        return self.invested, True
-
-
-class Drift(Probe):
-    """Noisy and steerable, with episodes of varying length and both kinds of ending.
-
-    `fault` strikes the run with seed `victim` in the `episode`-th episode of its first env.
-    """
-
-    observation_space = spaces.Box(-np.inf, np.inf, (3,))
+class Drift(probes.Drift):
+    """With more kinds of `fault`, which spare the run while the file `unless` exists."""
 
     def __init__(self, fault=None, victim=1, episode=12, unless=None, delay=0.0, **kwargs):
-        super().__init__(**kwargs)
-        self.fault, self.unless, self.delay = fault, unless, delay
+        super().__init__(fault, **kwargs)
+        self.unless, self.delay = unless, delay
         self.doomed = reset_seed(victim, 0, episode, evaluation=fault == "evaluation")
 
     def striking(self):
-        spared = self.unless and Path(self.unless).exists()
-        return self.fault if self.reset_seed == self.doomed and self.time and not spared else None
+        return None if self.unless and Path(self.unless).exists() else super().striking()
 
     def observe(self):
-        if not self.time:
-            self.state = self.np_random.normal(size=3) * 0.3
-        return self.state * np.nan if self.striking() == "observation" else self.state.copy()
+        return super().observe() * (np.nan if self.striking() == "observation" else 1)
 
     def outcome(self, push):
         if self.delay:
@@ -113,9 +42,7 @@ class Drift(Probe):
             raise RuntimeError("the motor burnt out")
         if self.striking() == "crash":
             os.kill(os.getpid(), signal.SIGKILL)
-        self.state += self.np_random.normal(size=3) * 0.2 + [0.3 * push, 0, 0]
-        reward = np.nan if self.striking() == "reward" else 1 - abs(self.state[0])
-        return reward, abs(self.state[0]) > 1.5
+        return super().outcome(push)
 
 
 class Unseeded(Drift):
@@ -162,7 +89,7 @@ class Bonus(gym.RewardWrapper):
 
 
 for probe, limit in [
-    (Constant, None), (Counter, 3), (Match, None), (Patience, None), (Drift, 15), (Unseeded, 15),
-    (Careless, 15), (AnySpace, 5),
+    (Constant, None), (Counter, 3), (Match, None), (Drift, 15), (Unseeded, 15), (Careless, 15),
+    (AnySpace, 5),
 ]:  # fmt: skip
     gym.register(f"{probe.__name__}-v0", f"probes:{probe.__name__}", max_episode_steps=limit)

@@ -1,0 +1,1 @@
+from rlrun.testing.contract import Contract as Contract
