@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from rlrun.base.errors import InputError, suggest
-from rlrun.commands import report
+from rlrun.commands import caller, report
 from rlrun.config.study import Study
 from rlrun.store.sweep import SweepFolder
 from rlrun.study.execution import EXIT_FAILED, EXIT_INTERRUPTED, execute
@@ -56,6 +56,7 @@ def run_sweep(
             print(f"That is the first batch. With {looks[-1]} seeds each, the steps are {most:,}.")
         return 0
     folder = sweep_folder(study.file.name, configurations, auto and looks)
+    caller.tell(folder.path, [folder.path])
 
     def train(jobs: list[Configuration]) -> int:
         def announce(plan: Plan) -> None:

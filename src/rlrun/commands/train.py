@@ -21,6 +21,7 @@ def main(argv: Sequence[str]) -> int:
         raise InputError("report.* has no effect without -m or a sweep.")
 
     # These bring in torch, which tab completion should not wait for.
+    from rlrun.commands import caller
     from rlrun.commands.sweep import run_sweep
     from rlrun.config.checks import read_request
     from rlrun.config.jobs import JobBuilder
@@ -38,4 +39,6 @@ def main(argv: Sequence[str]) -> int:
     configurations = builder.build_all()
     if study.is_sweep or study.has_auto_seeds or flags.dry_run:
         return run_sweep(study, configurations, builder.launcher, command, flags.dry_run)
+    folder, seeds = configurations[0].folder, configurations[0].request.seeds
+    caller.tell(folder.path, [folder.run(seed).path for seed in seeds])
     return run_study(configurations, builder.launcher)

@@ -1,0 +1,5 @@
+from rlrun.testing import Contract
+
+
+class TestMunchausen(Contract):
+    algo = "munchausen"
