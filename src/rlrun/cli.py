@@ -9,7 +9,9 @@ from collections.abc import Sequence
 
 from rlrun.base.errors import InputError, suggest
 
-COMMANDS = ("list", "status", "resume", "verify", "report", "tune", "sync")
+COMMANDS = (
+    "list", "status", "resume", "verify", "report", "tune", "sync", "eval", "video", "export",
+)  # fmt: skip
 
 HELP = """\
 rlrun: deep reinforcement learning studies that hold up
@@ -31,6 +33,9 @@ Commands (each has --help)
   rlrun report PATH...           tables, figures and verdicts
   rlrun tune NAME                search for better settings
   rlrun sync PATH                send runs to wandb
+  rlrun eval DIR                 play the trained policies, also in a changed env
+  rlrun video DIR                record one as an MP4 or a GIF
+  rlrun export DIR               save one for ONNX and torch.export
 
 Settings
   algo, env, reward_norm, obs_norm   choose one; env also takes any Gymnasium id

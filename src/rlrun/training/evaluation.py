@@ -13,7 +13,10 @@ from rlrun.envs.tasks import make_stack
 from rlrun.training.settings import EvalSettings
 from rlrun.training.trainer import Learner
 
-_WIDTH = 10  # episodes played side by side for each seed
+WIDTH = 10  # episodes played side by side for each seed
+
+# From raw observations [seed, env, feature], and which of them begin an episode, to actions.
+Actor = Callable[[Array, Array], Array]
 
 
 @dataclass
@@ -32,38 +35,42 @@ class Evaluator:
 
     def run(self, skipped: Collection[int], poll: Callable[[], None]) -> Evaluation:
         """Evaluate all seeds but the `skipped`. Nothing that training uses is changed."""
-        scaling = self._learner.obs_norm.scaling()
+        seeds = self._learner.agent.setup.seeds
+        return play(self.actor(), self._settings, self._task, seeds, skipped, poll)
 
-        def act(obs: Array) -> Array:
-            return self._best_action.numpy(
-                (scaling.apply(obs) if scaling else obs).astype(np.float32)
-            )
+    def actor(self) -> Actor:
+        return normalizing(self._learner, lambda obs, _: self._best_action.numpy(obs))
 
-        return play(act, self._settings, self._task, self._learner.agent.setup.seeds, skipped, poll)
+
+def normalizing(learner: Learner, act: Actor) -> Actor:
+    """Show `act` observations as the agent sees them, by the statistics as they are now."""
+    scaling = learner.obs_norm.scaling()
+    return lambda obs, first: act(
+        (scaling.apply(obs) if scaling else obs).astype(np.float32), first
+    )
 
 
 def random_return(settings: EvalSettings, task: Task, seed: int) -> float | None:
     """The mean return of uniformly random actions, or None if the env fails under them too."""
     stream = Stream([seed], "random policy")
 
-    def act(obs: Array) -> Array:
+    def act(obs: Array, _: Array) -> Array:
         return task.spaces.random_action(stream.uniform(obs.shape[1], task.spaces.action_size))
 
-    result = play(
-        act, settings.model_copy(update={"episodes": _WIDTH}), task, (seed,), (), lambda: None
-    )
+    result = play(act, settings.model_copy(update={"episodes": WIDTH}), task, (seed,))
     return None if result.failures else result.mean(0)
 
 
 def play(
-    act: Callable[[Array], Array],
+    act: Actor,
     settings: EvalSettings,
     task: Task,
     seeds: tuple[int, ...],
-    skipped: Collection[int],
-    poll: Callable[[], None],
+    skipped: Collection[int] = (),
+    poll: Callable[[], None] = lambda: None,
+    first_episode: int = 0,
 ) -> Evaluation:
-    width = min(settings.episodes, _WIDTH)
+    width = min(settings.episodes, WIDTH)
     cap = math.inf if task.spaces.time_limit else settings.max_steps
     # New envs each time, so that no evaluation depends on those before it.
     envs = make_stack(task, seeds, width, evaluation=True)
@@ -73,12 +80,12 @@ def play(
         for start in range(0, settings.episodes, width):
             for index in indices:
                 for env in range(min(width, settings.episodes - start)):
-                    envs.begin(index, env, start + env)
+                    envs.begin(index, env, first_episode + start + env)
             length = 0
             while envs.running:
                 poll()
                 length += 1
-                for episode in envs.step(act(envs.obs), cut=length >= cap):
+                for episode in envs.step(act(envs.obs, envs.lengths == 0), cut=length >= cap):
                     results[episode.seed_index][start + episode.env] = episode[2:]
                     envs.set_active(episode.seed_index, episode.env, False)
     finally:

@@ -7,6 +7,7 @@ import numpy as np
 from rlrun.training.evaluation import Evaluator
 from rlrun.training.job import Job, Report
 from rlrun.training.journal import Journal
+from rlrun.training.restoring import load_policies
 from rlrun.training.trainer import Learner
 
 
@@ -15,8 +16,7 @@ def evaluate_again(
 ) -> None:
     journals = [Journal(job, seed, seeds) for seed in seeds]
     learner = Learner(job.settings, job.task.spaces, seeds, job.settings.device)
-    for index, journal in enumerate(journals):
-        learner.load_policy(index, journal.folder.read_policy())
+    load_policies(learner, [journal.folder for journal in journals])
     with np.errstate(all="ignore"):
         evaluation = Evaluator(job.settings.eval, job.task, learner).run((), poll)
     for index, journal in enumerate(journals):

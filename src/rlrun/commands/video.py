@@ -1,0 +1,51 @@
+"""Record a final policy's evaluation episodes as an MP4 or a GIF. No display is needed."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rlrun.base.errors import InputError
+from rlrun.commands.arguments import Parser
+
+_MOST_EPISODES = 1000
+_SLOWEST, _FASTEST = 0.1, 100_000
+
+
+def main(argv: Sequence[str]) -> int:
+    parser = Parser("video", __doc__)
+    parser.add_argument("folder", type=Path, help="a seed, or a configuration for its median seed")
+    parser.add_argument(
+        "overrides", nargs="*", metavar="key=value", help="such as env.max_episode_steps=200"
+    )
+    parser.add_argument("--episodes", type=int, default=1, metavar="N", help="default: 1")
+    parser.add_argument("--sampled", action="store_true", help="explore as at the end of training")
+    parser.add_argument(
+        "--pace", type=float, metavar="N", help="env steps a second; default: the env's render_fps"
+    )
+    parser.add_argument(
+        "--out", type=Path, metavar="FILE", help=".mp4 or .gif; default: an MP4 named after the run"
+    )
+    parser.add_argument("--force", action="store_true", help="replace that file if it exists")
+    flags = parser.parse_intermixed_args(argv)
+    if not 1 <= flags.episodes <= _MOST_EPISODES:
+        raise InputError(f"--episodes {flags.episodes}: should be from 1 to {_MOST_EPISODES:,}.")
+    if flags.pace is not None and not _SLOWEST <= flags.pace <= _FASTEST:
+        raise InputError(f"--pace {flags.pace:g}: should be from {_SLOWEST} to {_FASTEST:,}.")
+
+    from rlrun.policies.output import new_file, require
+    from rlrun.policies.recording import record
+    from rlrun.policies.selection import choose_run
+    from rlrun.policies.shot import Shot
+    from rlrun.tracking.summary import number_text
+
+    run = choose_run(flags.folder)
+    path = flags.out or Path(f"{run.stem}.mp4")
+    if path.suffix == ".mp4":
+        require("an MP4, unlike --out FILE.gif,", "video", "av")
+    shot = Shot(run.folder, run.seed, flags.overrides, flags.episodes, flags.sampled, flags.pace)
+    with new_file(path, [".mp4", ".gif"], flags.force) as draft:
+        print(f"Recording {run}", flush=True)
+        episodes = record(shot, draft)
+    for number, (raw_return, length) in enumerate(episodes):
+        print(f"  episode {number}: return {number_text(raw_return)} in {length:,} steps")
+    print(f"Wrote {path}")
+    return 0

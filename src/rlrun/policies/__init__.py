@@ -1,0 +1,1 @@
+"""Using what was trained: loading, evaluating, recording and exporting final policies."""

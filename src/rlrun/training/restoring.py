@@ -1,0 +1,69 @@
+"""Putting saved policies back into a learner, or saying why they would not act as trained."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.overrides import TorchFunctionMode
+
+from rlrun.algos.agent import Agent
+from rlrun.base.errors import InputError
+from rlrun.base.experience import Array
+from rlrun.base.state import prefixed
+from rlrun.nn.capture.recording import leaves
+from rlrun.store.run import RunFolder
+from rlrun.training.trainer import Learner
+
+
+def load_policies(learner: Learner, runs: Sequence[RunFolder]) -> None:
+    """Load each run's networks and observation statistics into its place in the stack."""
+    if unsaved := _unsaved_inputs(learner.agent):
+        raise InputError(
+            f"{type(learner.agent).__name__}.best_action reads '{unsaved[0]}', but a saved policy "
+            "holds only networks. Keep it in an nn.Module, or name it with an underscore if it "
+            "never changes."
+        )
+    # Acting needs no reward statistics, and their shape would tie it to training's number of envs.
+    rewards = prefixed("reward_norm", learner.reward_norm.save(0))
+    needed = {name: each.shape for name, each in learner.policy(0).items()}
+    for index, run in enumerate(runs):
+        policy = run.read_policy() | rewards
+        found = {name: each.shape for name, each in policy.items()}
+        for name in sorted(needed.keys() | found.keys()):
+            if needed.get(name) != found.get(name):
+                raise InputError(
+                    f"the policy in {run.path} does not fit the agent and env as they are now: "
+                    f"{name} was {found.get(name, 'absent')} and is {needed.get(name, 'absent')}."
+                )
+        learner.load_policy(index, policy)
+
+
+def _unsaved_inputs(agent: Agent[Any]) -> list[str]:
+    """The names of the checkpointed state that `best_action` reads and a policy leaves out."""
+    setup = agent.setup
+    with _Reads() as reads:
+        agent.best_action(
+            torch.zeros(len(setup.seeds), 1, setup.spaces.obs_size, device=setup.device)
+        )
+    saved = agent.named_weights()
+    return [
+        name
+        for name, state in agent.save(0).items()
+        if name not in saved and any(np.may_share_memory(state, each) for each in reads.arrays)
+    ]
+
+
+class _Reads(TorchFunctionMode):
+    """Collects the memory of each CPU tensor that is passed to torch."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.arrays: list[Array] = []
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        for tensor in leaves((args, kwargs), torch.Tensor):
+            if tensor.is_cpu:
+                memory = torch.empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())
+                self.arrays.append(memory.numpy())
+        return func(*args, **kwargs or {})
