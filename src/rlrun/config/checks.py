@@ -22,6 +22,7 @@ from rlrun.study.request import Request
 from rlrun.study.screening import screen_agent, screen_agent_type, screen_env
 
 _tasks: dict[str, Task] = {}
+_screened: set[str] = set()
 
 
 def read_request(values: dict[str, Any]) -> Request:
@@ -57,12 +58,22 @@ def check_task(request: Request) -> Task:
             f"algo={algo.name} cannot produce the {_action_words(task.spaces)} of "
             f"{request.env.id}. These can: {', '.join(_serving(task.spaces))}."
         )
-    screen_agent(request.training(), task)
     if request.budget < algo.first_update:
         raise InputError(
             f"steps={request.steps} is too small for one update: {algo.name} makes its first "
             f"after {algo.first_update:,} steps."
         )
+    return task
+
+
+def screen_task(request: Request) -> Task:
+    """As `check_task`, and try out the user's own code too, since it is about to be trained."""
+    if repr(request.env) not in _screened:
+        checked_spec(request.env.model_dump())
+        screen_env(request.env)
+        _screened.add(repr(request.env))
+    task = check_task(request)
+    screen_agent(request.training(), task)
     return task
 
 
@@ -109,7 +120,6 @@ def _task(settings: EnvSettings) -> Task:
     key = repr(settings)  # a sweep builds each env once
     if key not in _tasks:
         checked_spec(settings.model_dump())
-        screen_env(settings)
         _tasks[key] = describe_task(settings)
     return _tasks[key]
 

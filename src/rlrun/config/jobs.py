@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rlrun.base.errors import InputError
 from rlrun.base.settings import flatten
-from rlrun.config.checks import check_task, label, read_request
+from rlrun.config.checks import label, read_request, screen_task
 from rlrun.config.composition import Composer
 from rlrun.config.launchers import choose_launcher
 from rlrun.config.study import JobWords, Study
@@ -33,7 +33,7 @@ class JobBuilder:
     def build(self, job: JobWords) -> Configuration:
         composed = self._composer.compose(job.overrides)
         request = read_request(composed.values)
-        name, task = label(request, composed.defaults), check_task(request)
+        name, task = label(request, composed.defaults), screen_task(request)
         configuration = configure(request, task, name, self._command, self.launcher.has_gpu)
         configuration.overlays, configuration.variant = composed.overlays, job.variant
         configuration.notices += composed.notices
