@@ -10,7 +10,7 @@ import numpy as np
 
 from rlrun.base.errors import InputError, describe
 from rlrun.base.experience import Array
-from rlrun.envs.making import family_of, find_spec, make_env
+from rlrun.envs.making import family_of, make_env, spec_of
 from rlrun.envs.settings import EnvSettings, WrapperSettings
 from rlrun.envs.tasks import describe_task
 from rlrun.policies.encoding import Writer, as_picture, open_video
@@ -84,12 +84,12 @@ def _in_row(act: Actor, row: int, width: int) -> Actor:
 
 def _is_adjustable(settings: EnvSettings) -> bool:
     """Whether it is a MuJoCo task that cannot be observing its own frames."""
-    return family_of(find_spec(settings.id)) == "mujoco" and "render_mode" not in settings.kwargs
+    return family_of(spec_of(settings)) == "mujoco" and "render_mode" not in settings.kwargs
 
 
 def _rendering(settings: EnvSettings) -> tuple[EnvSettings, float]:
     """The settings that make the env render, once it has shown a frame, and its steps a second."""
-    family = family_of(find_spec(settings.id))
+    family = family_of(spec_of(settings))
     if family in ("classic_control", "toy_text"):
         require(f"a video of {settings.id}", "video", "pygame")
     # Gymnasium's default camera stands still, and a runner would leave the picture.

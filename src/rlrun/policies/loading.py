@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rlrun.base.entry_points import allow_the_working_folder
 from rlrun.base.errors import InputError, describe
 from rlrun.envs.making import make_env
 from rlrun.envs.spaces import ActionCodec, observation_writer
@@ -70,6 +71,7 @@ def load_policy(
     It takes its best action, or if `sampled`, explores as it did at the end of training, with the
     random numbers of `noise_seed`. The env and the agent that the folder names are imported.
     """
+    allow_the_working_folder()
     folder, seed, _ = choose_run(Path(path))
     return Policy(Trained(folder), seed, sampled, noise_seed)
 
