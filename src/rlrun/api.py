@@ -69,6 +69,8 @@ def train(
     argv = [word for each in (*arguments, settings) for word in _words(each)]
     if not argv or argv[0] in COMMANDS:
         raise InputError("rlrun.train takes settings, such as algo='ppo' and env='CartPole'.")
+    if any("__main__:" in word for word in argv):
+        raise InputError(f"what __main__ defines cannot be imported by name. {_MOVE_IT}")
     if config_dir is not None:
         argv += ["--config-dir", os.fspath(config_dir)]
     with tempfile.TemporaryDirectory(prefix="rlrun-") as scratch:
@@ -78,7 +80,7 @@ def train(
     if exit_code in _INTERRUPTED:
         raise KeyboardInterrupt
     if exit_code == _EXIT_BAD_INPUT:
-        raise InputError(_unshared_env(argv, errors) or " ".join(errors))
+        raise InputError(_explained(" ".join(errors)))
     if listed is None and not exit_code:
         raise InputError("with these flags nothing is trained, so there are no results.")
     results = _load(listed) if listed else None
@@ -169,18 +171,15 @@ def _run(argv: Sequence[str], note: Path, quiet: bool) -> tuple[int, list[str]]:
     return exit_code, errors
 
 
-def _unshared_env(argv: Sequence[str], errors: Sequence[str]) -> str | None:
-    """Words for an env or a class that the command lacks, because only this process has it."""
-    message = " ".join(errors)
-    if any("__main__:" in word for word in argv):
-        return f"what __main__ defines cannot be imported by name. {_MOVE_IT}"
+def _explained(message: str) -> str:
+    """The command cannot know that an env which it lacks is registered here."""
     for spec in getattr(sys.modules.get("gymnasium"), "registry", {}).values():
         if f"unknown env '{spec.id}'" in message or f"unknown env '{spec.name}'" in message:
             return (
                 f"env={spec.id} is registered in this process only. Name the module that "
                 f"registers it, as env='my_module:{spec.id}', or else its class. {_MOVE_IT}"
             )
-    return None
+    return message
 
 
 def _load(listed: caller.Listed) -> Results | None:

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from rlrun.base.errors import InputError
 from rlrun.commands.arguments import Parser
-from rlrun.config.catalog import GROUPS, description, options, sweep_files
+from rlrun.config.catalog import GROUPS, config_folder, description, options, sweep_files
 
 _LISTS = (*GROUPS, "sweep")
 
@@ -15,9 +14,7 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument("group", nargs="?", choices=_LISTS)
     parser.add_argument("--config-dir", "-cd", type=Path, help="a folder with your own YAML files")
     arguments = parser.parse_args(argv)
-    if arguments.config_dir and not arguments.config_dir.is_dir():
-        raise InputError(f"the config folder {arguments.config_dir} does not exist.")
-    user_dirs = [arguments.config_dir] if arguments.config_dir else []
+    user_dirs = [config_folder(arguments.config_dir)] if arguments.config_dir else []
     for group in [arguments.group] if arguments.group else _LISTS:
         found = sweep_files(user_dirs) if group == "sweep" else options(group, user_dirs)
         width = max(map(len, found))
@@ -25,5 +22,5 @@ def main(argv: Sequence[str]) -> int:
         for name, file in found.items():
             print(f"  {name:{width}}  {description(file)}".rstrip())
         if group == "env":
-            print("  ...or any Gymnasium id, such as Walker2d-v5 or my_package:MyEnv-v0")
+            print("  ...or any Gymnasium id, such as Walker2d-v5, or a class, as my_package:MyEnv")
     return 0

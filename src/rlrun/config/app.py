@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NoReturn
 
 from hydra._internal.utils import get_args_parser
@@ -21,7 +20,7 @@ def parse_flags(argv: Sequence[str]) -> tuple[argparse.Namespace, Composer]:
     flags = parser.parse_intermixed_args(argv)
     if flags.experimental_rerun:
         refuse("--experimental-rerun is not supported: use rlrun resume")
-    folders = [Path(each).expanduser() for each in (flags.config_path, flags.config_dir) if each]
+    folders = [each for each in (flags.config_path, flags.config_dir) if each]
     return flags, Composer(folders, flags.config_name or "config")
 
 

@@ -1,8 +1,12 @@
 """The YAML files on offer. Light on imports, so that `rlrun list` answers at once."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
+
+from rlrun.base.entry_points import import_module
+from rlrun.base.errors import InputError
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel carries conf/ and sweeps/ inside the package; a checkout has them at the top.
@@ -14,6 +18,19 @@ LOCAL_DIR = Path("conf")
 
 GROUPS = ("algo", "env", "reward_norm", "obs_norm", "wandb")
 NO_ENV_FILE = "_any"  # stands in for an env that has no file of its own
+
+
+def config_folder(given: str | Path) -> Path:
+    """The folder of a --config-dir, which may lie in a package, as pkg://my_package.conf."""
+    scheme, _, rest = str(given).partition(":/")  # a Path keeps only one of the slashes
+    folder = Path(given).expanduser()
+    if scheme == "pkg":
+        package, *parts = re.split("[./]", rest.strip("/"))
+        top = getattr(import_module(package, f"--config-dir {given}"), "__path__", [package])
+        folder = Path(next(iter(top)), *parts)
+    if not folder.is_dir():
+        raise InputError(f"the config folder {folder.absolute()} does not exist.")
+    return folder.resolve()
 
 
 def options(group: str, user_dirs: Sequence[Path] = ()) -> dict[str, Path]:

@@ -20,7 +20,15 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from rlrun.base.errors import InputError, suggest
-from rlrun.config.catalog import CONF_DIR, GROUPS, LOCAL_DIR, misplaced, options, passed_over
+from rlrun.config.catalog import (
+    CONF_DIR,
+    GROUPS,
+    LOCAL_DIR,
+    config_folder,
+    misplaced,
+    options,
+    passed_over,
+)
 from rlrun.config.env_choice import checked_spec, choose_env
 from rlrun.config.overrides import as_word, parse
 from rlrun.envs.making import family_of
@@ -39,12 +47,10 @@ class Composed:
 
 
 class Composer:
-    def __init__(self, user_dirs: Sequence[Path] = (), config_name: str = "config") -> None:
-        self.user_dirs, self.config_name = [each.resolve() for each in user_dirs], config_name
+    def __init__(self, user_dirs: Sequence[str | Path] = (), config_name: str = "config") -> None:
+        self.user_dirs, self.config_name = [*map(config_folder, user_dirs)], config_name
         search_path = create_config_search_path(str(CONF_DIR))
         for folder in self.user_dirs:
-            if not folder.is_dir():
-                raise InputError(f"the config folder {folder} does not exist.")
             for misnamed in (
                 file for group in (*GROUPS, "tuned") for file in (folder / group).rglob("*.yml")
             ):

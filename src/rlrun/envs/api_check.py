@@ -72,13 +72,13 @@ def _play(env: gym.Env[Any, Any]) -> None:
 class _Layers:
     """Watches an env and each wrapper around it.
 
-    Only what leaves the outermost is judged, since a wrapper may mend what lies beneath. But
-    where a wrapper trips over what it was given, the layer that gave it is to blame.
+    A wrapper may mend what lies beneath it. But where it trips over what it is given, or passes
+    that on, the layer that gave it is to blame.
     """
 
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         self._env = env
-        self._last_returned: tuple[gym.Env[Any, Any], str, Any] | None = None
+        self._returned: list[tuple[gym.Env[Any, Any], str, Any]] = []
         layer: Any = env
         while isinstance(layer, gym.Env):
             for method in _SIGNATURES:
@@ -86,17 +86,23 @@ class _Layers:
             layer = layer.env if isinstance(layer, gym.Wrapper) else None
 
     def call(self, method: str, *args: Any, **kwargs: Any) -> Any:
-        self._last_returned = None
+        self._returned.clear()
         try:
-            result = getattr(self._env, method)(*args, **kwargs)
-        except _BreachError:
-            raise
-        except Exception:
-            if self._last_returned:
-                _check_result(*self._last_returned)
-            raise
-        _check_result(self._env, method, result)
-        return result
+            return getattr(self._env, method)(*args, **kwargs)
+        finally:
+            self._blame()
+
+    def _blame(self) -> None:
+        """Follow a breach inwards, as far as it goes."""
+        breach = None
+        for layer, method, result in reversed(self._returned):
+            try:
+                (_check_reset if method == "reset" else _check_step)(layer, result)
+                break
+            except _BreachError as error:
+                breach = error
+        if breach:
+            raise breach
 
     def _watch(self, layer: gym.Env[Any, Any], method: str) -> None:
         original, name = getattr(layer, method), type(layer).__name__
@@ -110,7 +116,7 @@ class _Layers:
             except TypeError:
                 _check_signature(name, method, original, args, kwargs)
                 raise
-            self._last_returned = (layer, method, result)
+            self._returned.append((layer, method, result))
             return result
 
         setattr(layer, method, watched)
@@ -125,10 +131,6 @@ def _check_signature(
         raise _BreachError(
             f"{name}.{method} cannot be called ({error}). It should be {_SIGNATURES[method]}"
         ) from error
-
-
-def _check_result(env: gym.Env[Any, Any], method: str, result: Any) -> None:
-    (_check_reset if method == "reset" else _check_step)(env, result)
 
 
 def _check_reset(env: gym.Env[Any, Any], result: Any) -> None:
