@@ -6,8 +6,7 @@ from pathlib import Path
 from rlrun.base.errors import InputError
 from rlrun.commands.arguments import Parser
 
-_MOST_EPISODES = 1000
-_SLOWEST, _FASTEST = 0.1, 100_000
+_RANGES = {"episodes": (1, 1000), "pace": (0.1, 100_000), "seconds": (0.1, 100_000)}
 
 
 def main(argv: Sequence[str]) -> int:
@@ -22,14 +21,16 @@ def main(argv: Sequence[str]) -> int:
         "--pace", type=float, metavar="N", help="env steps a second; default: the env's render_fps"
     )
     parser.add_argument(
+        "--seconds", type=float, default=60, metavar="N", help="shown of an episode; default: 60"
+    )
+    parser.add_argument(
         "--out", type=Path, metavar="FILE", help=".mp4 or .gif; default: an MP4 named after the run"
     )
     parser.add_argument("--force", action="store_true", help="replace that file if it exists")
     flags = parser.parse_intermixed_args(argv)
-    if not 1 <= flags.episodes <= _MOST_EPISODES:
-        raise InputError(f"--episodes {flags.episodes}: should be from 1 to {_MOST_EPISODES:,}.")
-    if flags.pace is not None and not _SLOWEST <= flags.pace <= _FASTEST:
-        raise InputError(f"--pace {flags.pace:g}: should be from {_SLOWEST} to {_FASTEST:,}.")
+    for name, (low, high) in _RANGES.items():
+        if (value := getattr(flags, name)) is not None and not low <= value <= high:
+            raise InputError(f"--{name} {value}: should be from {low} to {high:,}.")
 
     from rlrun.policies.output import new_file, require
     from rlrun.policies.recording import record
@@ -41,11 +42,20 @@ def main(argv: Sequence[str]) -> int:
     path = flags.out or Path(f"{run.stem}.mp4")
     if path.suffix == ".mp4":
         require("an MP4, unlike --out FILE.gif,", "video", "av")
-    shot = Shot(run.folder, run.seed, flags.overrides, flags.episodes, flags.sampled, flags.pace)
+    shot = Shot(
+        run.folder,
+        run.seed,
+        flags.overrides,
+        flags.episodes,
+        flags.sampled,
+        flags.pace,
+        flags.seconds,
+    )
     with new_file(path, [".mp4", ".gif"], flags.force) as draft:
         print(f"Recording {run}", flush=True)
-        episodes = record(shot, draft)
-    for number, (raw_return, length) in enumerate(episodes):
-        print(f"  episode {number}: return {number_text(raw_return)} in {length:,} steps")
+        scenes = record(shot, draft)
+    for number, (raw_return, length, is_cut) in enumerate(scenes):
+        cut = f"; the video stops after {flags.seconds:g} s (see --seconds)" if is_cut else ""
+        print(f"  episode {number}: return {number_text(raw_return)}, length {length:,}{cut}")
     print(f"Wrote {path}")
     return 0

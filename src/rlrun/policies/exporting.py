@@ -61,12 +61,11 @@ class Export:
                 self._program,
                 input_names=names,
                 output_names=["action"],
+                dynamic_shapes=tuple({0: "batch"} for _ in names),  # only names the axis
                 opset_version=_OPSET,
                 verbose=False,
             )
             assert program is not None
-            for value in (*program.model.graph.inputs, *program.model.graph.outputs):
-                value.shape = type(value.shape)(["batch", *value.shape[1:]])
             program.save(path, external_data=False)
             session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
             return np.asarray(session.run(None, dict(zip(names, self._inputs, strict=True)))[0])

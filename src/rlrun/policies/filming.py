@@ -2,20 +2,24 @@
 
 import dataclasses
 import math
+import traceback
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
+from PIL import Image
+from rich.console import Console
 
 from rlrun.base.errors import InputError, describe
 from rlrun.base.experience import Array
-from rlrun.envs.making import family_of, find_spec, make_env
+from rlrun.envs.making import make_env
 from rlrun.envs.settings import EnvSettings, WrapperSettings
 from rlrun.envs.tasks import describe_task
 from rlrun.policies.encoding import Writer, as_picture, open_video
-from rlrun.policies.output import require
-from rlrun.policies.shot import GL_HINT, Shot
+from rlrun.policies.shot import GL_HINT, Scene, Shot
 from rlrun.policies.trained import Trained
 from rlrun.training.evaluation import WIDTH, Actor, play
 
@@ -23,14 +27,15 @@ _MOST_FPS = 30  # a faster env is shown in real time by leaving steps out
 
 
 class Camera(gym.Wrapper[Any, Any, Any, Any]):
-    """Hands over the first frame, the last, and one every `stride` steps between."""
+    """Hands over the first frame, the last, and every `stride`-th between, up to step `limit`."""
 
-    def __init__(self, env: gym.Env[Any, Any], write: Writer, stride: int, is_rough: bool) -> None:
+    def __init__(
+        self, env: gym.Env[Any, Any], write: Writer, stride: int, limit: int, may_adjust: bool
+    ) -> None:
         super().__init__(env)
-        if is_rough:  # a third of the time where OpenGL runs in software
-            quality = env.get_wrapper_attr("model").vis.quality
-            quality.shadowsize, quality.offsamples = 1024, 0
-        self._write, self._stride, self._steps = write, stride, 0
+        self._write, self._stride, self._limit, self._steps = write, stride, limit, 0
+        if may_adjust and hasattr(env.unwrapped, "mujoco_renderer"):
+            _adjust(env.unwrapped.mujoco_renderer)
 
     def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
         result, self._steps = self.env.reset(**options), 0
@@ -40,27 +45,29 @@ class Camera(gym.Wrapper[Any, Any, Any, Any]):
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         result = self.env.step(action)
         self._steps += 1
-        if self._steps % self._stride == 0 or result[2] or result[3]:
+        is_due = self._steps % self._stride == 0 or result[2] or result[3]
+        if is_due and self._steps <= self._limit:
             self._write(as_picture(self.env.render()))
         return result
 
 
-def film(shot: Shot, path: Path) -> list[tuple[float, int]]:
-    """Write the video, and return the return and the length of each episode in it."""
-    trained = Trained(shot.folder, shot.overrides, ["eval.max_steps"])
-    settings, steps_per_second = _rendering(trained.request.env)
-    steps_per_second = shot.steps_per_second or steps_per_second
-    stride = math.ceil(steps_per_second / _MOST_FPS)
+def film(shot: Shot, path: Path) -> list[Scene]:
+    with _explained():  # even importing MuJoCo can fail for want of OpenGL
+        trained = Trained(shot.folder, shot.overrides, ["eval.max_steps"])
+        plain = trained.request.env
+        settings = plain.model_copy(update={"kwargs": plain.kwargs | {"render_mode": "rgb_array"}})
+    with _explained(plain.id):
+        own_pace = _try_rendering(settings)
+    pace = shot.pace or own_pace
+    stride, limit = math.ceil(pace / _MOST_FPS), math.ceil(shot.seconds * pace)
     width = min(trained.episodes(shot.seed), WIDTH)
     act = trained.actor((shot.seed,), width, shot.sampled)
     one = trained.request.eval.model_copy(update={"episodes": 1})
-    task, episodes = describe_task(settings), []
-    with open_video(path, steps_per_second / stride) as write, np.errstate(all="ignore"):
-        options = {
-            "write": write,
-            "stride": stride,
-            "is_rough": _is_adjustable(trained.request.env),
-        }
+    task, scenes = describe_task(settings), []
+    with _video(path, pace / stride) as write, np.errstate(all="ignore"):
+        # An env that was trained with a render mode may observe its frames, so they must stay.
+        may_adjust = "render_mode" not in plain.kwargs
+        options = {"write": write, "stride": stride, "limit": limit, "may_adjust": may_adjust}
         camera = WrapperSettings(entry_point=f"{__name__}:Camera", kwargs=options)
         wrapped = settings.model_copy(update={"wrappers": (*settings.wrappers, camera)})
         task = dataclasses.replace(task, settings=wrapped)
@@ -69,8 +76,24 @@ def film(shot: Shot, path: Path) -> list[tuple[float, int]]:
             result = play(actor, one, task, (shot.seed,), first_episode=number)
             if result.failures:
                 raise ChildProcessError(f"in episode {number}, {result.failures[0].cause}.")
-            episodes += result.episodes[0]
-    return episodes
+            raw_return, length = result.episodes[0][0]
+            scenes.append(Scene(raw_return, length, is_cut=length > limit))
+    return scenes
+
+
+@contextmanager
+def _video(path: Path, fps: float) -> Iterator[Writer]:
+    """A video that shows on a terminal how far it has got."""
+    frames = 0
+    with open_video(path, fps) as write, Console(stderr=True).status("") as status:
+
+        def write_and_count(picture: Image.Image) -> None:
+            nonlocal frames
+            write(picture)
+            frames += 1
+            status.update(f"{frames / fps:.0f} s of video")
+
+        yield write_and_count
 
 
 def _in_row(act: Actor, row: int, width: int) -> Actor:
@@ -82,26 +105,39 @@ def _in_row(act: Actor, row: int, width: int) -> Actor:
     return act_alone
 
 
-def _is_adjustable(settings: EnvSettings) -> bool:
-    """Whether it is a MuJoCo task that cannot be observing its own frames."""
-    return family_of(find_spec(settings.id)) == "mujoco" and "render_mode" not in settings.kwargs
+def _adjust(renderer: Any) -> None:
+    import mujoco
+
+    model = renderer.model
+    if renderer.camera_id == -1:  # the default stands still, and a runner would leave the picture
+        renderer.camera_id = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_CAMERA, "track")
+    # This takes a third of the time where OpenGL runs in software.
+    model.vis.quality.shadowsize, model.vis.quality.offsamples = 1024, 0
 
 
-def _rendering(settings: EnvSettings) -> tuple[EnvSettings, float]:
-    """The settings that make the env render, once it has shown a frame, and its steps a second."""
-    family = family_of(find_spec(settings.id))
-    if family in ("classic_control", "toy_text"):
-        require(f"a video of {settings.id}", "video", "pygame")
-    # Gymnasium's default camera stands still, and a runner would leave the picture.
-    follows = _is_adjustable(settings) and "camera_id" not in settings.kwargs
-    kwargs = ({"camera_name": "track"} if follows else {}) | settings.kwargs
-    settings = settings.model_copy(update={"kwargs": kwargs | {"render_mode": "rgb_array"}})
+def _try_rendering(settings: EnvSettings) -> float:
+    """Make one frame, and return the env's steps a second."""
+    with closing(make_env(settings)[0]) as env:
+        env.reset(seed=0)
+        as_picture(env.render())
+        return float(env.metadata.get("render_fps") or _MOST_FPS)
+
+
+@contextmanager
+def _explained(env_id: str | None = None) -> Iterator[None]:
+    """Explain a failure of OpenGL, and with an `env_id`, any other failure to render."""
     try:
-        with make_env(settings)[0] as env:
-            env.reset(seed=0)
-            as_picture(env.render())
-            return settings, env.metadata.get("render_fps") or _MOST_FPS
+        yield
     except Exception as error:
-        hint = GL_HINT if family == "mujoco" else "It needs render_mode='rgb_array' and render()."
-        reason = describe(error.__cause__ or error)[:200]
-        raise InputError(f"{settings.id} cannot be rendered ({reason}). {hint}") from error
+        cause = error.__cause__ or error
+        files = [Path(frame.filename) for frame in traceback.extract_tb(cause.__traceback__)]
+        reason = describe(cause)[:200]
+        if any(
+            {"OpenGL", "mujoco_rendering.py", "gl_context.py"} & {*each.parts} for each in files
+        ):
+            raise InputError(f"there is no OpenGL to render with ({reason}). {GL_HINT}") from error
+        if env_id is None:
+            raise
+        raise InputError(
+            f"{env_id} cannot be rendered with render_mode='rgb_array' ({reason})."
+        ) from error

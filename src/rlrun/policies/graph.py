@@ -27,9 +27,9 @@ class WholePolicy(nn.Module):
             for weights in network.parameters() if isinstance(network, nn.Module) else ():
                 weights.requires_grad_(False).data = weights.data.clone()  # a view saves its base
         scaling = learner.obs_norm.scaling()
-        self._scaling = scaling and Scaling(
-            torch.tensor(scaling.shift), torch.tensor(scaling.scale), scaling.clip
-        )
+        self._scaling: Scaling[Tensor] | None = None
+        if scaling:
+            self._scaling = Scaling(_double(scaling.shift), _double(scaling.scale), scaling.clip)
         # Float32 would lose the detail of observations that lie far from zero.
         self._dtype = torch.float64 if scaling else torch.float32
         self.flatteners = nn.ModuleList(map(_Flatten, parts_of(observations)))

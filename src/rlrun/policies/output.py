@@ -8,13 +8,10 @@ from pathlib import Path
 
 from rlrun.base.errors import InputError
 
-_DISTRIBUTIONS = {"pygame": "pygame-ce"}
-
 
 def require(purpose: str, extra: str, *packages: str) -> None:
     if not all(map(importlib.util.find_spec, packages)):
-        names = " ".join(_DISTRIBUTIONS.get(each, each) for each in packages)
-        raise InputError(f"{purpose} needs the {extra} extra: pip install {names}")
+        raise InputError(f"{purpose} needs the {extra} extra: pip install {' '.join(packages)}")
 
 
 @contextmanager

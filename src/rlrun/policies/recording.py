@@ -2,15 +2,15 @@
 
 import os
 import sys
+import warnings
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
 
 from rlrun.policies.children import children
-from rlrun.policies.shot import GL_HINT, Shot
+from rlrun.policies.shot import GL_HINT, Scene, Shot
 
 
-def record(shot: Shot, path: Path) -> list[tuple[float, int]]:
-    """Write the video, and return the return and the length of each episode in it."""
+def record(shot: Shot, path: Path) -> list[Scene]:
     with children(1) as pool:
         try:
             return pool.submit(_record_headless, shot, path).result()
@@ -20,7 +20,7 @@ def record(shot: Shot, path: Path) -> list[tuple[float, int]]:
             ) from error
 
 
-def _record_headless(shot: Shot, path: Path) -> list[tuple[float, int]]:
+def _record_headless(shot: Shot, path: Path) -> list[Scene]:
     os.environ |= {
         "SDL_VIDEODRIVER": "dummy",
         "SDL_AUDIODRIVER": "dummy",
@@ -28,7 +28,9 @@ def _record_headless(shot: Shot, path: Path) -> list[tuple[float, int]]:
     }
     if sys.platform == "linux":
         os.environ.setdefault("MUJOCO_GL", "egl")
-    sys.unraisablehook = lambda _: None  # a renderer that failed to start fails again when freed
+    # A renderer that cannot start is explained once. It would also warn, and fail again when freed.
+    warnings.filterwarnings("ignore", module="glfw")
+    sys.unraisablehook = lambda _: None
 
     from rlrun.policies.filming import film  # libraries read those variables as they load
 

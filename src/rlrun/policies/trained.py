@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any
 
 from gymnasium import Space
@@ -9,7 +10,7 @@ from gymnasium import Space
 from rlrun.algos.off_policy import OffPolicySettings
 from rlrun.base.errors import InputError
 from rlrun.base.streams import Stream
-from rlrun.config.checks import check_task, read_request
+from rlrun.config.checks import read_request
 from rlrun.config.overrides import parse
 from rlrun.envs.making import make_env
 from rlrun.envs.settings import EnvSettings
@@ -39,7 +40,7 @@ class Trained:
         self._sets_episodes = any(parse(each).key_or_group == "eval.episodes" for each in overrides)
         if self._sets_episodes and not self.request.eval.episodes:
             raise InputError("eval.episodes=0: should be at least 1.")
-        self.task = check_task(self.stored)
+        self.task = describe_task(self.stored.env)
         self._spaces = self.task.spaces
         self.observation_space, self.action_space = _spaces_of(self.stored.env)
         if self.request.env != self.stored.env:
@@ -100,7 +101,7 @@ def _misfit(kind: str, then: Space[Any], now: Space[Any]) -> InputError:
 
 
 def _spaces_of(settings: EnvSettings) -> tuple[Space[Any], Space[Any]]:
-    with make_env(settings)[0] as env:
+    with closing(make_env(settings)[0]) as env:
         return env.observation_space, env.action_space
 
 
