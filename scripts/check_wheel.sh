@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds a wheel by way of the sdist, and runs a short main job with it from an empty folder.
+# Builds a wheel by way of the sdist, and runs a short main job and the examples with it.
 set -euo pipefail
 python=$PWD/.venv/bin/python
 work=$(mktemp -d)
@@ -10,12 +10,13 @@ trap 'rm -rf "$work"' EXIT
 export PYTHONPATH=$work/site
 rlrun=$work/site/bin/rlrun
 
-mkdir -p "$work/empty" "$work/own/algo"
-echo '{defaults: [ppo, _self_], epochs: 2}' >"$work/own/algo/mine.yaml"
+ls "$work"/site/rlrun/{py.typed,__init__.pyi,testing/__init__.pyi} >/dev/null
+mkdir "$work/empty"
+cp -r examples "$work/own"
 cd "$work/empty"
 "$python" -c 'from rlrun.config.catalog import CONF_DIR; print(CONF_DIR)' | grep -F "$work/site"
 "$rlrun" algo=ppo env=Walker2d seeds=10 steps=2048 eval.episodes=2
-"$rlrun" --config-dir "$work/own" algo=mine env=Walker2d seeds=2 steps=2048 eval.episodes=2
+(cd "$work/own" && "$rlrun" algo=munchausen env=Puck seeds=2 steps=1200 output_dir=../empty/outputs)
 for group in algo env reward_norm obs_norm wandb; do
   "$rlrun" -m "$group=$("$rlrun" list $group | awk '/^  [A-Za-z]/ {print $1}' | paste -sd,)" \
     --cfg job >/dev/null

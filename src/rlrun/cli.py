@@ -39,7 +39,7 @@ Commands (each has --help)
   rlrun export DIR               save one for ONNX and torch.export
 
 Settings
-  algo, env, reward_norm, obs_norm   choose one; env also takes any Gymnasium id
+  algo, env, reward_norm, obs_norm   choose one; env also takes a Gymnasium id or module:Class
   steps, seeds, seed                 steps for each seed: 1e6, 1M, 300k
   eval.episodes, eval.every          the final evaluation, and periodic ones
   overlays=false                     leave out the settings tuned for the env
@@ -51,7 +51,7 @@ Flags
   -m                 sweep over comma-separated values
   --dry-run          list the jobs and what is done already, and stop
   --cfg job          print every setting and stop
-  --config-dir DIR   add your own YAML files, such as DIR/algo/mine.yaml
+  --config-dir DIR   add your own YAML files, such as DIR/algo/mine.yaml; ./conf needs no flag
   --version, --hydra-help
 Tab completion: eval "$(rlrun -sc install=bash)"
 
