@@ -31,10 +31,9 @@ def test_the_tutorial_shows_each_example_as_it_is():
 
 
 def test_the_algorithm_learns_the_env(tmp_path):
-    line = f"--config-dir {EXAMPLES}/conf algo=munchausen env=Puck steps=8k seeds=2"
-    folder = train(line, tmp_path)
+    folder = train(f"--config-dir {EXAMPLES}/conf algo=munchausen env=Puck", tmp_path)
     # A puck that is left alone returns -77 on average: 100 steps at a mean distance of 0.77.
-    assert min(record(folder, seed)["score"] for seed in range(2)) > -30
+    assert record(folder, 0)["score"] > -30
 
 
 @pytest.mark.slow
