@@ -1,25 +1,41 @@
 """Child processes that end with the command, however it ends."""
 
+import functools
 import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import contextmanager
+from typing import Any
+
+from rlrun.base.errors import InputError, describe
 
 
 @contextmanager
-def children(count: int) -> Iterator[ProcessPoolExecutor]:
-    """A child that dies raises `BrokenProcessPool` from the results that were waited for."""
+def children(count: int) -> Iterator[Callable[..., Future[Any]]]:
+    """Yield `submit(function, *args)`. If a child dies, results raise `BrokenExecutor`."""
     others = multiprocessing.active_children()
     with ProcessPoolExecutor(count, initializer=_follow_parent) as pool:
         try:
-            yield pool
+            yield functools.partial(pool.submit, _with_plain_errors)
         except BaseException:  # the pool would first finish its work
             for child in {*multiprocessing.active_children()} - {*others}:
                 child.kill()
             raise
+
+
+def _with_plain_errors(function: Callable[..., Any], *args: Any) -> Any:
+    """An error that cannot be unpickled would pass for a crash."""
+    try:
+        return function(*args)
+    except InputError as error:
+        raise InputError(str(error)) from error
+    except OSError:
+        raise
+    except Exception as error:
+        raise ChildProcessError(describe(error)) from error
 
 
 def _follow_parent() -> None:

@@ -11,9 +11,9 @@ from rlrun.policies.shot import GL_HINT, Scene, Shot
 
 
 def record(shot: Shot, path: Path) -> list[Scene]:
-    with children(1) as pool:
+    with children(1) as submit:
         try:
-            return pool.submit(_record_headless, shot, path).result()
+            return list(submit(_record_headless, shot, path).result())
         except BrokenExecutor as error:
             raise ChildProcessError(
                 f"the renderer crashed, and no video was written. {GL_HINT}"

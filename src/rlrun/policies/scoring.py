@@ -35,9 +35,9 @@ def score_all(
     workers = joblib.cpu_count() if wish == "auto" else wish
     share = math.ceil(sum(len(seeds) for _, seeds in work) / workers)
     plans = [_stacks(*each, min(share, LARGEST_CPU_STACK)) for each in work]
-    with children(min(workers, sum(map(len, plans)))) as pool:
+    with children(min(workers, sum(map(len, plans)))) as submit:
         futures = [
-            [pool.submit(_score, trained, stack, sampled) for stack in stacks]
+            [submit(_score, trained, stack, sampled) for stack in stacks]
             for (trained, _), stacks in zip(work, plans, strict=True)
         ]
         try:
