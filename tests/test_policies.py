@@ -484,8 +484,8 @@ def test_a_mujoco_video_repeats_the_stored_episodes_and_follows_the_runner(run, 
     scenes = [each[:2] for each in recording.record(shot, Path("near.mp4"))]
     np.testing.assert_allclose(scenes, stored_episodes(hopper), rtol=1e-12)
     model = Path(gym.__file__).parent / "envs/mujoco/assets/hopper.xml"
-    text = model.read_text().replace('pos="0 0 1.25"', 'pos="9 0 1.25"')  # 9 metres on
-    assert 'pos="9 0 1.25"' in text
+    text = model.read_text().replace('pos="0 0 1.25"', 'pos="99 0 1.25"')  # past the floor's edge
+    assert 'pos="99 0 1.25"' in text
     Path("far.xml").write_text(text)
     run(f"video {hopper} --seconds 0.1 --out far.mp4 env.kwargs.xml_file=./far.xml")
     for name in ("near.mp4", "far.mp4"):
@@ -493,6 +493,7 @@ def test_a_mujoco_video_repeats_the_stored_episodes_and_follows_the_runner(run, 
         body = np.nonzero(red > green + 20)[1]  # the floor is green and the sky is blue
         assert len(body) > 1000
         assert body.mean() == pytest.approx(240, abs=20)
+        assert np.ptp(green[-1]) > 100  # its squares are dark and light
 
 
 def test_no_gl_gets_a_clear_message(run, hopper, monkeypatch):

@@ -1,6 +1,5 @@
 """Child processes that end with the command, however it ends."""
 
-import functools
 import multiprocessing
 import os
 import signal
@@ -19,7 +18,7 @@ def children(count: int) -> Iterator[Callable[..., Future[Any]]]:
     others = multiprocessing.active_children()
     with ProcessPoolExecutor(count, initializer=_follow_parent) as pool:
         try:
-            yield functools.partial(pool.submit, _with_plain_errors)
+            yield lambda *call: pool.submit(_with_plain_errors, *call)
         except BaseException:  # the pool would first finish its work
             for child in {*multiprocessing.active_children()} - {*others}:
                 child.kill()

@@ -35,7 +35,7 @@ class Camera(gym.Wrapper[Any, Any, Any, Any]):
         super().__init__(env)
         self._write, self._stride, self._limit, self._steps = write, stride, limit, 0
         if may_adjust and hasattr(env.unwrapped, "mujoco_renderer"):
-            _adjust(env.unwrapped.mujoco_renderer)
+            _adjust(env.unwrapped)
 
     def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
         result, self._steps = self.env.reset(**options), 0
@@ -105,12 +105,19 @@ def _in_row(act: Actor, row: int, width: int) -> Actor:
     return act_alone
 
 
-def _adjust(renderer: Any) -> None:
+def _adjust(env: Any) -> None:
     import mujoco
 
-    model = renderer.model
+    renderer, model = env.mujoco_renderer, env.model
     if renderer.camera_id == -1:  # the default stands still, and a runner would leave the picture
         renderer.camera_id = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_CAMERA, "track")
+    # A good runner passes the floor's edge, which in Gymnasium's tasks is only drawn.
+    if renderer.camera_id != -1 and type(env).__module__.startswith("gymnasium."):
+        for floor in np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE):
+            size, material = model.geom_size[floor, :2], model.geom_matid[floor]
+            if size.all() and material != -1:
+                model.mat_texrepeat[material] /= size
+                size[:] = 0  # endless
     # This takes a third of the time where OpenGL runs in software.
     model.vis.quality.shadowsize, model.vis.quality.offsamples = 1024, 0
 
