@@ -1,4 +1,7 @@
-"""Munchausen DQN (Vieillard et al. 2020): soft Q-learning, with the log-policy added to rewards."""
+"""Munchausen DQN (Vieillard et al. 2020): soft Q-learning, with the log-policy added to rewards.
+
+The target always comes from the target network, whatever `double` and `target_network` say.
+"""
 
 import torch
 

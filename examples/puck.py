@@ -1,5 +1,7 @@
 """Bring a sliding puck to rest on the centre spot."""
 
+from typing import ClassVar
+
 import gymnasium as gym
 import numpy as np
 
@@ -8,8 +10,9 @@ ROWS, COLUMNS = np.mgrid[-1:1:160j, -1:1:160j]
 
 
 class Puck(gym.Env):
+    metadata: ClassVar = {"render_modes": ["rgb_array"], "render_fps": 10}
+
     def __init__(self, friction=0.1, render_mode=None):
-        self.metadata = {"render_modes": ["rgb_array"], "render_fps": 15}
         self.friction, self.render_mode = friction, render_mode
         self.observation_space = gym.spaces.Box(-np.inf, np.inf, (4,))
         self.action_space = gym.spaces.Discrete(len(PUSHES))

@@ -48,6 +48,7 @@ def test_a_thread_of_a_script_without_a_main_guard_gets_the_bytes_of_the_command
     assert outcome(tmp_path / folder, 3) == outcome(expected, 3)
 
 
+@pytest.mark.slow
 def test_a_list_is_a_sweep_and_a_diverged_seed_warns(tmp_path, capsys):
     with pytest.warns(RuntimeWarning, match="seed 1 diverged .* the reward is not finite"):
         results = rlrun.train(
@@ -72,12 +73,13 @@ def test_a_list_is_a_sweep_and_a_diverged_seed_warns(tmp_path, capsys):
 
 
 def test_a_failed_seed_raises_and_keeps_the_others(tmp_path):
-    line = f"{JOB} env=probes:Drift-v0 env.kwargs.fault=raise env.kwargs.episode=1 steps=64"
+    env = {"entry_point": probes.Drift, "kwargs": {"fault": "raise", "episode": np.int64(1)}}
     with pytest.raises(rlrun.TrainingError, match=r"seed 1 failed .* motor burnt out") as raised:
-        rlrun.train(line, seeds=2, output_dir=tmp_path)
+        rlrun.train(JOB, env=env, steps=64, seeds=range(2), output_dir=tmp_path)
     assert raised.value.results.runs["status"].tolist() == ["finished", "failed"]
 
 
+@pytest.mark.slow
 def test_an_interrupt_saves_before_it_reaches_the_caller(tmp_path):
     line = f"{JOB} env=probes:Drift-v0 env.kwargs.delay=0.002 steps=1M"
     process = subprocess.Popen(

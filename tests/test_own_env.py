@@ -18,6 +18,7 @@ from rlrun.store.configuration import ConfigurationFolder
 from rlrun.study.identity import identify
 
 TINY = f"{small('ppo')} steps=64 eval.episodes=1"
+SMALL_MAZE = f"{small('ppo')} env=small eval.episodes=1"
 MAZE = """\
 import gymnasium as gym, numpy as np
 from .rules import PAY
@@ -75,27 +76,31 @@ def refusal(line, capsys):
     return printed
 
 
-def test_a_yaml_env_trains_alike_in_every_kind_of_worker_and_from_its_folder(project, monkeypatch):
-    line = f"{small('ppo')} env=small eval.episodes=1"
-    forked = train(line, project / "forked")
-    assert forked.parent.name == "Small"
-    assert {(row["return"], row["length"]) for row in rows(forked, 0, "episodes")} == {
+def test_a_yaml_env_trains_and_its_folder_needs_no_yaml(project):
+    folder = train(SMALL_MAZE, project / "outputs")
+    assert folder.parent.name == "Small"
+    assert {(row["return"], row["length"]) for row in rows(folder, 0, "episodes")} == {
         ("70.0", "5")
     }
-    assert ConfigurationFolder(forked).run(0).read_policy()["obs_norm.moments.mean"].size == 3
-    assert {"mazes.maze", "mazes.rules"} <= ConfigurationFolder(forked).read_identity().code.keys()
+    assert ConfigurationFolder(folder).run(0).read_policy()["obs_norm.moments.mean"].size == 3
+    assert {"mazes.maze", "mazes.rules"} <= ConfigurationFolder(folder).read_identity().code.keys()
+    shutil.rmtree("conf")
+    assert cli.main(["verify", str(folder)]) == 0
+    expected = outcome(folder, 0)
+    shutil.rmtree(folder / "seed-0")
+    assert cli.main(["resume", str(folder)]) == 0
+    assert outcome(folder, 0) == expected
 
-    result = command(f"{line} device=cpu hydra/launcher=submitit_local", project)
+
+@pytest.mark.slow
+def test_a_yaml_env_trains_alike_in_a_cluster_job_and_a_spawned_worker(project, monkeypatch):
+    forked = train(SMALL_MAZE, project / "forked")
+    result = command(f"{SMALL_MAZE} device=cpu hydra/launcher=submitit_local", project)
     assert (result.returncode, result.stderr) == (0, "")
     assert outcome(project / "outputs/Small" / forked.name, 0) == outcome(forked, 0)
-
-    shutil.rmtree("conf")
-    assert cli.main(["verify", str(forked)]) == 0
-    expected = outcome(forked, 0)
-    shutil.rmtree(forked / "seed-0")
     monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)  # which rules out forking
-    assert cli.main(["resume", str(forked)]) == 0
-    assert outcome(forked, 0) == expected
+    assert outcome(train(SMALL_MAZE, project / "spawned"), 0) == outcome(forked, 0)
+    assert cli.main(["env=own_envs:Unseedable", f"output_dir={project}/refused"]) == 2
 
 
 def test_an_installed_package_brings_its_env_and_its_yaml(project, monkeypatch):

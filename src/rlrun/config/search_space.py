@@ -17,8 +17,8 @@ from rlrun.config.overrides import as_word
 
 _RANGE_KEYS = {"low", "high", "log"}
 _NOT_SEARCHED = (
-    "env", "env.id", "env.max_episode_steps", "algo.name", "steps", "seed", "seeds", "device",
-    "workers", "memory_gb", "output_dir",
+    "env", "env.id", "env.entry_point", "env.max_episode_steps", "algo.name", "steps", "seed",
+    "seeds", "device", "workers", "memory_gb", "output_dir",
 )  # fmt: skip
 _DIGITS = 3  # more would only make the winner harder to read
 
