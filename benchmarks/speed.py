@@ -1,17 +1,16 @@
-"""PPO on Walker2d beside Stable-Baselines3 and SBX: same settings, same cores, same run.
+"""rlrun beside Stable-Baselines3 (with contrib) and SBX: same settings, same cores, same run.
 
     pip install -e ".[benchmark]"
-    python benchmarks/speed.py
+    python benchmarks/speed.py [WORD ...]     # only the cases whose names hold every word
 
 Each peer gets one process for each core, pinned to it and training one seed, since further seeds
 would only queue behind those. A one-seed case runs alone on the machine. Rates are environment
-steps per second summed over seeds, in the steady state: from the end of the second update to the
-end of the last. Start-up is the time from launch to the end of the first update, compiling
-included. Memory is the peak resident size of the largest process.
+steps per second summed over seeds, from the step at which a case has settled to its last.
+Start-up is the time from launch to the first logged update, compiling included.
 """
 
 import argparse
-import csv
+import functools
 import json
 import os
 import subprocess
@@ -21,111 +20,116 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-UPDATE = 2048  # environment steps
-CASES = {"classic, 10 seeds": (10, 1), "classic, 1 seed": (1, 1), "16 envs, 10 seeds": (10, 16)}
-PEERS = ("stable_baselines3", "sbx")
+from timing import Timing, peak_megabytes, steady_rate, time_rlrun
+
+BOTH = ("stable_baselines3", "sbx")
+UNNORMALIZED = "obs_norm=none reward_norm=none"
 
 
-class Result(NamedTuple):
-    rate: float
-    start_up: float
-    megabytes: float
+class Work(NamedTuple):
+    """One set of settings, in rlrun's words and in the peers'."""
+
+    line: str
+    peers: tuple[str, ...]
+    algorithm: str
+    settings: str  # JSON
+    env: str = "Walker2d-v5"
+    envs: int = 1
+    normalize: bool = True
+    every: int = 2048  # steps between two readings of the clock
+    settled: int = 2 * 2048
+    steps: int = 14 * 2048
 
 
-def train_peer(peer, envs, updates, core):
-    """Runs in a process of its own, and prints the time at which each update ended."""
-    os.sched_setaffinity(0, {core})
-    import torch
-    from stable_baselines3.common.callbacks import BaseCallback
-    from stable_baselines3.common.env_util import make_vec_env
-    from stable_baselines3.common.vec_env import VecNormalize
-
-    torch.set_num_threads(1)
-    times = []
-
-    class Clock(BaseCallback):
-        def _on_step(self):
-            return True
-
-        def _on_rollout_start(self):
-            times.append(time.time())
-
-    # Both default to rlrun's classic settings: 10 epochs, minibatch 64, separate 64-64 networks.
-    model = __import__(peer).PPO(
-        "MlpPolicy",
-        VecNormalize(make_vec_env("Walker2d-v5", envs, seed=core)),
-        n_steps=UPDATE // envs,
-        batch_size=64,
-        n_epochs=10,
-        policy_kwargs={"net_arch": [64, 64]},
-        seed=core,
-    )
-    model.learn(updates * UPDATE, Clock())
-    print(json.dumps([*times[1:], time.time()]))
+def ppo(envs=1, line="", **work):
+    settings = {"n_steps": 2048 // envs, "batch_size": 64, "n_epochs": 10}
+    settings["policy_kwargs"] = {"net_arch": [64, 64]}
+    line = f"algo=ppo algo.num_envs={envs} algo.rollout_steps={2048 // envs} {line}"
+    return Work(line, BOTH, "PPO", json.dumps(settings), envs=envs, **work)
 
 
-def peak_megabytes(process):
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"failed: {process.args}")
-    return usage.ru_maxrss * 1024 / 1e6
+def trpo(envs, rollout, minibatch, epochs, cg_steps):
+    settings = {"n_steps": rollout, "batch_size": minibatch, "n_critic_updates": epochs}
+    settings |= {"cg_max_steps": cg_steps, "policy_kwargs": {"net_arch": [64, 64]}}
+    line = f"algo=trpo algo.num_envs={envs} algo.rollout_steps={rollout} algo.cg_steps={cg_steps}"
+    line += f" algo.minibatch_size={minibatch} algo.value_epochs={epochs}"
+    return Work(line, ("sb3_contrib",), "TRPO", json.dumps(settings), envs=envs)
 
 
-def measure_peer(python, peer, seeds, envs, updates, scratch):
-    launched = time.time()
-    processes = [
-        subprocess.Popen(
-            [python, Path(__file__).resolve(), "--peer", peer, *map(str, (envs, updates, core))],
-            stdout=subprocess.PIPE,
-            cwd=scratch,
-            env=os.environ
-            | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "JAX_PLATFORMS": "cpu"},
-        )
-        for core in sorted(os.sched_getaffinity(0))[:seeds]
-    ]
-    clocks = [json.loads(each.stdout.read().splitlines()[-1]) for each in processes]
-    rate = sum((len(each) - 2) * UPDATE / (each[-1] - each[1]) for each in clocks)
-    return Result(rate, clocks[0][0] - launched, max(map(peak_megabytes, processes)))
+def off_policy(algorithm, width, batch, period, steps, line="", env="Walker2d-v5", **more):
+    settings = {"learning_starts": 1000, "batch_size": batch, "train_freq": period, **more}
+    settings |= {"buffer_size": 100_000, "policy_kwargs": {"net_arch": [width, width]}}
+    line += f" algo={algorithm.lower()} algo.warmup_steps=1000 algo.replay_size=100k"
+    line += f" algo.batch_size={batch} algo.update_period={period}"
+    line += f" algo.value.hidden=[{width},{width}]"
+    return Work(line, BOTH, algorithm, json.dumps(settings), env, 1, False, 1000, 2000, steps)
 
 
-def measure_rlrun(seeds, envs, updates, scratch):
-    settings = f"seeds={seeds} algo.num_envs={envs} algo.rollout_steps={UPDATE // envs}"
-    settings += f" steps={updates * UPDATE} eval.episodes=0 overlays=false device=cpu"
-    launched = time.time()
-    line = [sys.executable, "-m", "rlrun", "algo=ppo", "env=Walker2d", *settings.split()]
-    megabytes = peak_megabytes(subprocess.Popen(line, cwd=scratch, stdout=subprocess.DEVNULL))
-    elapsed = time.time() - launched
-    clocks = [
-        [float(row["seconds"]) for row in csv.DictReader(each.read_text().splitlines())]
-        for each in Path(scratch).glob("outputs/*/*/*/metrics.csv")
-    ]
-    slowest = max(clocks, key=lambda each: each[-1] - each[1])
-    rate = seeds * (len(slowest) - 2) * UPDATE / (slowest[-1] - slowest[1])
-    return Result(rate, elapsed - (slowest[-1] - slowest[0]), megabytes)
+PPO_CARTPOLE = ppo(line=UNNORMALIZED, env="CartPole-v1", normalize=False, steps=20 * 2048)
+DQN = off_policy("DQN", 64, 64, 4, 40_000, env="CartPole-v1", target_update_interval=250)
+SAC, TD3 = off_policy("SAC", 256, 256, 1, 3000), off_policy("TD3", 256, 256, 1, 4000)
+
+# The work, the seeds, and settings that only rlrun has
+CASES = {
+    "PPO Walker2d, 10 seeds": (ppo(), 10, ""),
+    "PPO Walker2d, 1 seed": (ppo(), 1, ""),
+    "PPO Walker2d, 16 envs, 10 seeds": (ppo(16), 10, ""),
+    "TRPO Walker2d, 10 seeds": (trpo(1, 2048, 128, 10, 15), 10, ""),
+    "TRPO Walker2d, 16 envs, 10 seeds": (trpo(16, 64, 1024, 20, 10), 10, ""),
+    "PPO CartPole, 10 seeds": (PPO_CARTPOLE, 10, ""),
+    "DQN CartPole, 10 seeds": (DQN, 10, ""),
+    "SAC Walker2d, 4 seeds": (SAC, 4, ""),
+    "SAC Walker2d, bf16, 4 seeds": (SAC, 4, "precision=bf16"),
+    "TD3 Walker2d, 4 seeds": (TD3, 4, ""),
+    "TD3 Walker2d, bf16, 4 seeds": (TD3, 4, "precision=bf16"),
+}
+
+
+@functools.cache  # a bf16 case is held against the peers of the float32 case before it
+def time_peer(python, peer, work, seeds):
+    shared = {key: getattr(work, key) for key in ("algorithm", "env", "envs", "normalize")}
+    shared |= {"steps": work.steps, "every": work.every, "settings": json.loads(work.settings)}
+    script, launched = Path(__file__).resolve().with_name("peers.py"), time.time()
+    with tempfile.TemporaryDirectory() as scratch:
+        processes = [
+            subprocess.Popen(
+                [python, script, json.dumps(shared | {"peer": peer, "core": core})],
+                stdout=subprocess.PIPE,
+                cwd=scratch,
+                env=os.environ
+                | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "JAX_PLATFORMS": "cpu"},
+            )
+            for core in sorted(os.sched_getaffinity(0))[:seeds]
+        ]
+        outputs = [each.stdout.read() for each in processes]
+        megabytes = max(map(peak_megabytes, processes))
+    clocks = [json.loads(each.splitlines()[-1]) for each in outputs]
+    rate = sum(steady_rate(each, work.settled) for each in clocks)
+    return Timing(rate, clocks[0][0][1] - launched, megabytes)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--updates", type=int, default=14)
+    parser.add_argument("words", nargs="*")
     parser.add_argument("--peer-python", default=sys.executable, help="if they live elsewhere")
-    parser.add_argument("--peer", nargs=4, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    if arguments.peer:
-        train_peer(arguments.peer[0], *map(int, arguments.peer[1:]))
-        return
-    print("| Case | Tool | Steps/s | rlrun's ratio | Start-up, s | Memory, MB |")
-    print("|---|---|--:|--:|--:|--:|")
-    for case, (seeds, envs) in CASES.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            work = (seeds, envs, arguments.updates, scratch)
-            results = {"rlrun": measure_rlrun(*work)}
-            results |= {peer: measure_peer(arguments.peer_python, peer, *work) for peer in PEERS}
-        for tool, (rate, start_up, megabytes) in results.items():
-            ratio = "" if tool == "rlrun" else f"{results['rlrun'].rate / rate:.1f}x"
-            print(
-                f"| {case} | {tool} | {rate:,.0f} | {ratio} | {start_up:.1f} | {megabytes:.0f} |",
-                flush=True,
-            )
+    print("| Work | rlrun | SB3 | SBX | Ratio | Start-up, s | Memory, MB |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    for case, (work, seeds, extra) in CASES.items():
+        if not all(word.lower() in case.lower() for word in arguments.words):
+            continue
+        line = f"{work.line} env={work.env} seeds={seeds} steps={work.steps} {extra}"
+        own = time_rlrun(f"{line} overlays=false device=cpu", work.settled)
+        peers = [time_peer(arguments.peer_python, each, work, seeds) for each in work.peers]
+        rates = [f"{each.rate:,.0f}" for each in (own, *peers)] + [""] * (2 - len(peers))
+        cells = [
+            case,
+            *rates,
+            f"{own.rate / max(each.rate for each in peers):.1f}x",
+            " / ".join(f"{each.start_up:.1f}" for each in (own, *peers)),
+            " / ".join(f"{each.megabytes:.0f}" for each in (own, *peers)),
+        ]
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

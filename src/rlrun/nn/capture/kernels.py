@@ -1,4 +1,4 @@
-"""The numpy calls that stand for torch operations in a CPU replay.
+"""The numpy steps that stand for torch operations in a CPU replay.
 
 numpy costs a third of torch's overhead for each call, and multiplies a stack one matrix at a
 time, so a seed's bits do not depend on the stack's size. An operation with no entry here, or
@@ -10,55 +10,61 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import torch
 
 from rlrun.base.experience import Array
+from rlrun.nn.capture.recording import leaves
+from rlrun.nn.capture.steps import BFLOAT16, Elementwise, Step, as_tensor
 
-Call = Callable[[], object]
-Calls = list[Call] | None
+Steps = list[Step] | None
 Operand = Array | float
 
 _SHORT_AXIS = 6  # up to here, a pass for each entry beats numpy's reduction
 
 
-def numpy_calls(name: str, out: Array, args: Sequence[Any], kwargs: dict[str, Any]) -> Calls:
-    kernel = _KERNELS.get(name)
+def numpy_steps(name: str, out: Array, args: Sequence[Any], kwargs: dict[str, Any]) -> Steps:
+    has_bfloat16 = any(each.dtype == BFLOAT16 for each in leaves([out, args], np.ndarray))
+    kernel = (_BFLOAT16_KERNELS if has_bfloat16 else _KERNELS).get(name)
     return None if kernel is None else kernel(out, *args, **kwargs)
 
 
-def _ufunc(function: np.ufunc, out: Array, *operands: Operand) -> Call:
-    """Bind a ufunc, converting Python numbers once here and not at each call."""
+def _arrays(operands: Sequence[Operand], dtype: Any) -> tuple[Array, ...]:
+    """Convert Python numbers once here, and not at each call."""
+    return tuple(
+        each if isinstance(each, np.ndarray) else np.array(each, dtype) for each in operands
+    )
+
+
+def _ufunc(function: np.ufunc, out: Array, *operands: Operand) -> Step:
     dtype = out.dtype if out.dtype.kind == "f" else np.result_type(*operands)
-    arrays = [each if isinstance(each, np.ndarray) else np.array(each, dtype) for each in operands]
-    if function in (np.minimum, np.maximum):  # these deprecate a positional `out`
-        return partial(function, *arrays, out=out)
-    return partial(function, *arrays, out)
+    return Elementwise(function, _arrays(operands, dtype), out)
 
 
-def _elementwise(function: np.ufunc) -> Callable[..., Calls]:
-    def kernel(out: Array, *operands: Operand, **options: Any) -> Calls:
+def _elementwise(function: np.ufunc) -> Callable[..., Steps]:
+    def kernel(out: Array, *operands: Operand, **options: Any) -> Steps:
         plain = len(operands) == function.nin and options in ({}, {"alpha": 1})
         return [_ufunc(function, out, *operands)] if plain else None
 
     return kernel
 
 
-def _assign(out: Array, source: Operand) -> Call:
-    return partial(out.__setitem__, ..., source)
+def _assign(out: Array, source: Operand) -> Step:
+    return Elementwise("copy", _arrays([source], out.dtype), out)
 
 
-def _clone(out: Array, source: Array, **_: Any) -> Calls:
+def _clone(out: Array, source: Array, **_: Any) -> Steps:
     return [_assign(out, source)]
 
 
-def _copy(out: Array, _: Array, source: Operand, *__: Any) -> Calls:
+def _copy(out: Array, _: Array, source: Operand, *__: Any) -> Steps:
     return [_assign(out, source)]
 
 
-def _reverse_subtract(out: Array, right: Array, left: Operand, alpha: float = 1) -> Calls:
+def _reverse_subtract(out: Array, right: Array, left: Operand, alpha: float = 1) -> Steps:
     return [_ufunc(np.subtract, out, left, right)] if alpha == 1 else None
 
 
-def _power(out: Array, base: Operand, exponent: Operand) -> Calls:
+def _power(out: Array, base: Operand, exponent: Operand) -> Steps:
     if isinstance(exponent, np.ndarray) or exponent not in (1, 2):
         return [_ufunc(np.power, out, base, exponent)]
     return [_assign(out, base) if exponent == 1 else _ufunc(np.square, out, base)]
@@ -66,15 +72,15 @@ def _power(out: Array, base: Operand, exponent: Operand) -> Calls:
 
 def _clamp(
     out: Array, values: Array, low: Operand | None = None, high: Operand | None = None
-) -> Calls:
-    calls = []
+) -> Steps:
+    steps = []
     for function, bound in ((np.maximum, low), (np.minimum, high)):
         if bound is not None:
             # numpy vectorises these two only between whole arrays
             full = bound if isinstance(bound, np.ndarray) else _filled(out, bound)
-            calls.append(_ufunc(function, out, values, full))
+            steps.append(_ufunc(function, out, values, full))
             values = out
-    return calls
+    return steps
 
 
 def _filled(like: Array, value: float) -> Array:
@@ -82,11 +88,11 @@ def _filled(like: Array, value: float) -> Array:
     return np.full(like.shape[1:] if like.size > 4096 else like.shape, value, like.dtype)
 
 
-def _where(out: Array, condition: Array, chosen: Operand, otherwise: Operand) -> Calls:
-    return [_assign(out, otherwise), partial(np.copyto, out, chosen, "unsafe", condition)]
+def _where(out: Array, condition: Array, chosen: Operand, otherwise: Operand) -> Steps:
+    return [Elementwise("where", (condition, *_arrays([chosen, otherwise], out.dtype)), out)]
 
 
-def _tanh_backward(out: Array, gradient: Array, result: Array) -> Calls:
+def _tanh_backward(out: Array, gradient: Array, result: Array) -> Steps:
     return [
         _ufunc(np.square, out, result),
         _ufunc(np.subtract, out, 1, out),
@@ -94,23 +100,28 @@ def _tanh_backward(out: Array, gradient: Array, result: Array) -> Calls:
     ]
 
 
-def _relu_backward(out: Array, gradient: Array, result: Array, threshold: float) -> Calls:
+def _relu_backward(out: Array, gradient: Array, result: Array, threshold: float) -> Steps:
     return [_ufunc(np.greater, out, result, threshold), _ufunc(np.multiply, out, out, gradient)]
 
 
-def _matmul(out: Array, left: Array, right: Array) -> list[Call]:
+def _matmul(out: Array, left: Array, right: Array) -> list[Step]:
     if left.shape[-1] == 1:  # an outer product, for which matmul has no fast loop
-        return [partial(np.einsum, "...ij,...jk->...ik", left, right, out=out)]
+        return [_ufunc(np.multiply, out, left, right)]
     return [partial(np.matmul, left, right, out)]
 
 
-def _affine(out: Array, bias: Array, left: Array, right: Array, **scales: float) -> Calls:
+def _bfloat16_matmul(out: Array, left: Array, right: Array) -> Steps:
+    matrices = zip(*map(as_tensor, (out, left, right)), strict=True)
+    return [partial(torch.mm, *operands, out=result) for result, *operands in matrices]
+
+
+def _affine(out: Array, bias: Array, left: Array, right: Array, **scales: float) -> Steps:
     if scales or np.shares_memory(out, bias):
         return None
     return [*_matmul(out, left, right), _ufunc(np.add, out, out, bias)]
 
 
-def _reduce(function: np.ufunc, out: Array, values: Array, axes: Any, keep: bool) -> list[Call]:
+def _reduce(function: np.ufunc, out: Array, values: Array, axes: Any, keep: bool) -> list[Step]:
     axes = tuple(sorted(axis % values.ndim for axis in axes)) if axes else (*range(values.ndim),)
     kept = out if keep else np.expand_dims(out, axes)
     long_axes = [axis for axis in axes if values.shape[axis] > 1]
@@ -131,34 +142,36 @@ def _reduce(function: np.ufunc, out: Array, values: Array, axes: Any, keep: bool
     return [partial(function.reduce, values, axes, out.dtype, kept, keepdims=True)]
 
 
-def _sum(out: Array, values: Array, axes: Any = None, keep: bool = False, **_: Any) -> list[Call]:
+def _sum(out: Array, values: Array, axes: Any = None, keep: bool = False, **_: Any) -> list[Step]:
     return _reduce(np.add, out, values, axes, keep)
 
 
-def _mean(out: Array, values: Array, *args: Any, **options: Any) -> Calls:
+def _mean(out: Array, values: Array, *args: Any, **options: Any) -> Steps:
     count = values.size // out.size
     return [*_sum(out, values, *args, **options), _ufunc(np.divide, out, out, count)]
 
 
 def _extreme(
     function: np.ufunc, out: Array, values: Array, axes: Any = None, keep: Any = False
-) -> Calls:
+) -> Steps:
     return _reduce(function, out, values, axes, keep)
 
 
-def _argmax(out: Array, values: Array, axis: int | None = None, keep: bool = False) -> Calls:
+def _argmax(out: Array, values: Array, axis: int | None = None, keep: bool = False) -> Steps:
     return [partial(values.argmax, axis, out, keepdims=keep)]
 
 
-def _concatenate(out: Array, parts: list[Array], axis: int = 0) -> Calls:
-    return [partial(np.concatenate, [each for each in parts if each.size], axis, out)]
+def _concatenate(out: Array, parts: list[Array], axis: int = 0) -> Steps:
+    parts = [each for each in parts if each.size]
+    ends = np.cumsum([each.shape[axis] for each in parts])
+    return [*map(_assign, np.split(out, ends[:-1], axis), parts)]
 
 
-def _stack(out: Array, parts: list[Array], axis: int = 0) -> Calls:
+def _stack(out: Array, parts: list[Array], axis: int = 0) -> Steps:
     return _concatenate(out, [np.expand_dims(each, axis) for each in parts], axis)
 
 
-def _index_select(out: Array, values: Array, axis: int, indices: Array) -> Calls:
+def _index_select(out: Array, values: Array, axis: int, indices: Array) -> Steps:
     return [partial(values.take, indices, axis, out, "clip")]  # "raise" would buffer the result
 
 
@@ -173,7 +186,7 @@ _UFUNCS: dict[str, np.ufunc] = {
     "bitwise_and": np.bitwise_and, "bitwise_or": np.bitwise_or, "bitwise_not": np.invert,
 }  # fmt: skip
 
-_KERNELS: dict[str, Callable[..., Calls]] = {
+_KERNELS: dict[str, Callable[..., Steps]] = {
     **{name: _elementwise(function) for name, function in _UFUNCS.items()},
     "clone": _clone,
     "_to_copy": _clone,
@@ -196,4 +209,6 @@ _KERNELS: dict[str, Callable[..., Calls]] = {
     "cat": _concatenate,
     "stack": _stack,
     "index_select": _index_select,
+    "fill": lambda out, _, value: [_assign(out, value)],
 }
+_BFLOAT16_KERNELS: dict[str, Callable[..., Steps]] = {"_to_copy": _clone, "bmm": _bfloat16_matmul}

@@ -1,31 +1,54 @@
 """Turn a recording into calls on fixed CPU buffers."""
 
+import os
+import time
 from collections import Counter, defaultdict
 from functools import partial
 from typing import Any
 
 import torch
 
-from rlrun.nn.capture.kernels import Call, numpy_calls
+from rlrun.nn.capture.fusion import Planned, fuse
+from rlrun.nn.capture.kernels import numpy_steps
 from rlrun.nn.capture.recording import Buffer, Operation, View, leaves, map_leaves
+from rlrun.nn.capture.steps import Step, as_array, unfused
 
 Memory = dict[Buffer, torch.UntypedStorage]
 
+_FUSING_COST = 0.002  # seconds for each step, roughly
+_SMALLEST_SHARED = 1024  # bytes; reusing less would save nothing, and would keep steps apart
+
 
 class Program:
-    """The recorded operations, less those that are unused or always give the same value."""
+    """The recorded operations, less those that are unused or always give the same value.
+
+    It is fused once it has run for as long as fusing takes. RLRUN_FUSE=always or never overrides.
+    """
 
     def __init__(self, operations: list[Operation]) -> None:
         buffers = {buffer for each in operations for buffer in each.reads + each.writes}
         memory = {each: storage for each in buffers if (storage := each.storage()) is not None}
         operations = _without_unused(operations, set(memory))
         operations = _without_constant(operations, memory)
+        temporaries = buffers - memory.keys()
         _share_scratch(operations, memory)
-        self.calls = [call for each in operations for call in _calls(each, memory)]
+        self._plan = [each for op in operations for each in _planned(op, memory, temporaries)]
+        self.calls = [call for each in self._plan for call in unfused(each.step)]
+        patience = {"always": 0.0, "never": None}
+        self._patience = patience.get(os.getenv("RLRUN_FUSE", ""), _FUSING_COST * len(self._plan))
 
     def replay(self) -> None:
-        for call in self.calls:
-            call()
+        if self._patience is None:
+            for call in self.calls:
+                call()
+        elif self._patience <= 0:
+            self.calls, self._patience = fuse(self._plan), None
+            self.replay()
+        else:
+            began = time.perf_counter()
+            for call in self.calls:
+                call()
+            self._patience -= time.perf_counter() - began
 
 
 def _without_unused(operations: list[Operation], needed: set[Buffer]) -> list[Operation]:
@@ -47,7 +70,7 @@ def _without_constant(operations: list[Operation], memory: Memory) -> list[Opera
             for buffer in operation.writes:
                 buffer.constant = True
                 memory[buffer] = _allocate(buffer)
-            for call in _calls(operation, memory):
+            for call in (call for step in _steps(operation, memory) for call in unfused(step)):
                 call()
         else:
             rest.append(operation)
@@ -69,7 +92,7 @@ def _share_scratch(operations: list[Operation], memory: Memory) -> None:
                 spare = free[buffer.size]
                 memory[buffer] = spare.pop() if spare else _allocate(buffer)
         for buffer in dict.fromkeys(operation.reads + operation.writes):
-            if last_use.get(buffer) is operation:
+            if last_use.get(buffer) is operation and buffer.size >= _SMALLEST_SHARED:
                 free[buffer.size].append(memory[buffer])
 
 
@@ -77,7 +100,13 @@ def _allocate(buffer: Buffer) -> torch.UntypedStorage:
     return torch.empty(buffer.size, dtype=torch.uint8).untyped_storage()
 
 
-def _calls(operation: Operation, memory: Memory) -> list[Call]:
+def _planned(operation: Operation, memory: Memory, temporaries: set[Buffer]) -> list[Planned]:
+    touches = [each for each in operation.reads + operation.writes if each in temporaries]
+    target = operation.writes[0] if operation.writes[0] in temporaries else None
+    return [Planned(step, touches, target) for step in _steps(operation, memory)]
+
+
+def _steps(operation: Operation, memory: Memory) -> list[Step]:
     def tensor(view: View) -> torch.Tensor:
         empty = torch.empty(0, dtype=view.dtype)
         return empty.set_(memory[view.buffer], view.offset, view.shape, view.strides)
@@ -86,11 +115,11 @@ def _calls(operation: Operation, memory: Memory) -> list[Call]:
         tensor, (operation.args, operation.kwargs, operation.changed, operation.results), View
     )
     if len(changed + results) == 1 and "out" not in kwargs:
-        arrays, options = map_leaves(torch.Tensor.numpy, (args, kwargs), torch.Tensor)
+        arrays, options = map_leaves(as_array, (args, kwargs), torch.Tensor)
         name = operation.function.overloadpacket.__name__.rstrip("_")
-        calls = numpy_calls(name, (changed + results)[0].numpy(), arrays, options)
-        if calls is not None:
-            return calls
+        steps = numpy_steps(name, as_array((changed + results)[0]), arrays, options)
+        if steps is not None:
+            return steps
     return [partial(_run_in_torch, partial(operation.function, *args, **kwargs), results)]
 
 

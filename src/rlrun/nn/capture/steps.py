@@ -1,0 +1,55 @@
+"""What a CPU replay consists of: calls into a library, and elementwise steps that may be fused."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+import torch
+
+from rlrun.base.experience import Array
+
+Call = Callable[[], object]
+
+BFLOAT16 = np.dtype("V2")  # numpy has no such type, so these arrays only say where it lies
+
+
+class Elementwise(NamedTuple):
+    """`out` is computed element by element from operands that broadcast to its shape."""
+
+    function: np.ufunc | Literal["copy", "where"]
+    operands: tuple[Array, ...]
+    out: Array
+
+
+Step = Call | Elementwise
+
+
+def as_array(tensor: torch.Tensor) -> Array:
+    if tensor.dtype == torch.bfloat16:
+        return tensor.view(torch.int16).numpy().view(BFLOAT16)
+    return tensor.numpy()
+
+
+def as_tensor(array: Array) -> torch.Tensor:
+    if array.dtype == BFLOAT16:
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def unfused(step: Step) -> list[Call]:
+    """The step as calls with all their arguments bound."""
+    if not isinstance(step, Elementwise):
+        return [step]
+    function, operands, out = step
+    if function == "where":
+        condition, chosen, otherwise = operands
+        fill = partial(out.__setitem__, ..., otherwise)
+        return [fill, partial(np.copyto, out, chosen, "unsafe", condition)]
+    if function == "copy":
+        if BFLOAT16 in (out.dtype, operands[0].dtype):
+            return [partial(as_tensor(out).copy_, as_tensor(operands[0]))]
+        return [partial(out.__setitem__, ..., *operands)]
+    if function in (np.minimum, np.maximum):  # these deprecate a positional `out`
+        return [partial(function, *operands, out=out)]
+    return [partial(function, *operands, out)]
