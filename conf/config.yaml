@@ -19,6 +19,7 @@ eval:
 checkpoint:
   every_seconds: auto
 device: auto
+precision: float32
 workers: auto
 memory_gb: auto
 output_dir: outputs

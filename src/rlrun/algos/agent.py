@@ -14,7 +14,7 @@ from rlrun.base.experience import Array, Spaces, Unroll
 from rlrun.base.settings import Count, Fraction, Positive, Settings
 from rlrun.base.state import Stateful
 from rlrun.base.streams import Stream
-from rlrun.nn.capture import Captured
+from rlrun.nn.capture import Captured, Precision
 from rlrun.nn.layers import Initializer
 from rlrun.nn.metrics import Metrics
 
@@ -51,6 +51,7 @@ class Setup:
     spaces: Spaces
     steps: int  # the budget of each seed
     device: torch.device
+    precision: Precision = "float32"
 
     def initializer(self, name: str) -> Initializer:
         return Initializer(self.seeds, name, self.device)
@@ -98,7 +99,7 @@ class Agent(Stateful, ABC, Generic[SettingsT]):
         """Learn, and add to `metrics`. The last unroll of a run may be shorter than the rest."""
 
     def capture(self, function: Callable[..., ResultT]) -> Captured[ResultT]:
-        return Captured(function, self.setup.device)
+        return Captured(function, self.setup.device, self.setup.precision)
 
     def named_weights(self) -> dict[str, Tensor]:
         return {

@@ -1,10 +1,30 @@
 """Running statistics of observations and rewards, kept for each seed."""
 
+from typing import TypeVar
+
 import numpy as np
+import torch
+from torch import Tensor
 
 from rlrun.base.experience import Array, Scaling
 from rlrun.base.state import Stateful
 from rlrun.envs.settings import ObsNormSettings, RewardNormSettings
+from rlrun.nn.capture import Captured
+
+Values = TypeVar("Values", Array, Tensor)
+
+
+def _welford(rows: Values, mean: Values, squares: Values, count: Values | int) -> Values:
+    """Take [seed, row, feature] into the moments, and return it less the new mean."""
+    before = rows - mean
+    mean += before.sum(1)[:, None] / count
+    after = rows - mean
+    squares += (before * after).sum(1)[:, None]
+    return after
+
+
+def _variance(squares: Values, count: Values | int) -> Values:
+    return squares / count + 1e-8
 
 
 class Moments(Stateful):
@@ -15,16 +35,9 @@ class Moments(Stateful):
         self.mean = np.zeros((seeds, 1, size))
         self.squares = np.zeros((seeds, 1, size))  # summed squared distances from the mean
 
-    def update(self, rows: Array) -> Array:
-        """Take in [seed, row, feature], and return it less the new mean."""
-        several = rows.shape[1] > 1
-        before = rows - self.mean
+    def update(self, rows: Array) -> None:
         self.count += rows.shape[1]
-        self.mean += (np.add.reduce(before, 1, keepdims=True) if several else before) / self.count
-        after = rows - self.mean
-        before *= after
-        self.squares += np.add.reduce(before, 1, keepdims=True) if several else before
-        return after
+        _welford(rows, self.mean, self.squares, self.count)
 
 
 class ObsNormalizer(Stateful):
@@ -32,23 +45,29 @@ class ObsNormalizer(Stateful):
         self._running, self._clip = settings.kind == "running", settings.clip
         if self._running:
             self.moments = Moments(seeds, size)
+            self._count = np.zeros(())
+            views = [*map(torch.from_numpy, (self.moments.mean, self.moments.squares, self._count))]
+            self._normalize = Captured(lambda obs: self._update_and_normalize(obs, *views))
 
     def observe(self, obs: Array, out: Array) -> None:
         """Count observations that are about to be acted on, and write them normalised."""
         if self._running:
-            obs = self.moments.update(obs)
-            obs /= self._deviation()
-            if self._clip is not None:
-                np.minimum(np.maximum(obs, -self._clip, out=obs), self._clip, out=obs)
+            self.moments.count += obs.shape[1]
+            self._count[()] = self.moments.count
+            obs = self._normalize.numpy(obs)
         out[...] = obs
 
     def scaling(self) -> Scaling[Array] | None:
         if not self._running:
             return None
-        return Scaling(self.moments.mean.copy(), 1 / self._deviation(), self._clip)
+        deviation = np.sqrt(_variance(self.moments.squares, max(self.moments.count, 1)))
+        return Scaling(self.moments.mean.copy(), 1 / deviation, self._clip)
 
-    def _deviation(self) -> Array:
-        return np.sqrt(self.moments.squares / max(self.moments.count, 1) + 1e-8)
+    def _update_and_normalize(
+        self, obs: Tensor, mean: Tensor, squares: Tensor, count: Tensor
+    ) -> Tensor:
+        normal = _welford(obs, mean, squares, count) / _variance(squares, count).sqrt()
+        return (normal if self._clip is None else normal.clamp(-self._clip, self._clip)).float()
 
 
 class RewardNormalizer(Stateful):

@@ -7,6 +7,7 @@ from pydantic import SerializeAsAny
 from rlrun.algos.agent import AlgoSettings
 from rlrun.base.settings import Count, CountOrZero, Positive, Settings
 from rlrun.envs.settings import EnvSettings, ObsNormSettings, RewardNormSettings
+from rlrun.nn.capture import Precision
 
 
 class EvalSettings(Settings):
@@ -28,6 +29,7 @@ class TrainingSettings(Settings):
     eval: EvalSettings
     checkpoint: CheckpointSettings
     device: Literal["auto", "cpu", "cuda"]
+    precision: Precision = "float32"  # of large matrix products; folders of 0.1.0 do not name it
 
     @property
     def budget(self) -> int:

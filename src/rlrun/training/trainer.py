@@ -21,7 +21,7 @@ class Learner(Stateful):
         self, settings: TrainingSettings, spaces: Spaces, seeds: tuple[int, ...], device: str
     ) -> None:
         algo, count = settings.algo, len(seeds)
-        setup = Setup(seeds, spaces, settings.budget, torch.device(device))
+        setup = Setup(seeds, spaces, settings.budget, torch.device(device), settings.precision)
         self.agent = load_agent_type(algo.agent)(algo, setup)
         self.obs_norm = ObsNormalizer(settings.obs_norm, count, spaces.obs_size)
         self.reward_norm = RewardNormalizer(

@@ -1,5 +1,6 @@
 """The one wrapper that makes a function replayable on any device."""
 
+import functools
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,10 +10,13 @@ import numpy as np
 import torch
 
 from rlrun.base.experience import Array
+from rlrun.nn.capture.precision import BFloat16Products, Precision
 from rlrun.nn.capture.program import Program
 from rlrun.nn.capture.recording import CaptureError, Recorder, map_leaves
 
 ResultT = TypeVar("ResultT")
+
+HOST = torch.device("cpu")
 
 _MAX_RECORDINGS = 16
 _VARYING = (np.ndarray, float)
@@ -40,8 +44,13 @@ class Captured(Generic[ResultT]):
     tensors it returns are overwritten by the next call.
     """
 
-    def __init__(self, function: Callable[..., ResultT], device: torch.device) -> None:
-        self._function = function
+    def __init__(
+        self,
+        function: Callable[..., ResultT],
+        device: torch.device = HOST,
+        precision: Precision = "float32",
+    ) -> None:
+        self._function = _in_bfloat16(function) if precision == "bf16" else function
         self._device = device
         self._eager = _eager.get() or device.type == "meta"
         self._recordings: dict[Hashable, _Recording[ResultT]] = {}
@@ -68,9 +77,16 @@ class Captured(Generic[ResultT]):
             result = recording.result
         return np.asarray(result.detach().cpu().numpy())
 
+    def run(self) -> None:
+        """Call a function for its effects, with denormal numbers as IEEE 754 has them."""
+        if self._eager:
+            self._function()
+        else:
+            self._replay(())
+
     def _replay(self, args: tuple[Any, ...]) -> "_Recording[ResultT]":
         values: list[Any] = []
-        key = _signature(args, values)
+        key = _signature(args, values) if args else args
         recording = self._recordings.get(key)
         if recording is None:
             if len(self._recordings) == _MAX_RECORDINGS:
@@ -116,6 +132,15 @@ class _Recording(Generic[ResultT]):
                 self.array = self.result.numpy()
 
 
+def _in_bfloat16(function: Callable[..., ResultT]) -> Callable[..., ResultT]:
+    @functools.wraps(function)
+    def rounded(*args: Any) -> ResultT:
+        with BFloat16Products():
+            return function(*args)
+
+    return rounded
+
+
 def _signature(args: tuple[Any, ...], values: list[Any]) -> Hashable:
     """Collect the arguments that vary in `values`, and return what identifies a recording."""
     key: list[Any] = []
@@ -155,6 +180,6 @@ def _cuda_graph(run: Callable[[], ResultT]) -> tuple[ResultT, Callable[[], None]
 
 def _cuda_writer(tensor: torch.Tensor) -> Callable[[Any, Any], None]:
     def write(_: Any, value: Any) -> None:
-        tensor.copy_(torch.as_tensor(value))
+        tensor.copy_(torch.as_tensor(value), non_blocking=True)  # the host runs ahead of the card
 
     return write

@@ -130,7 +130,7 @@ def _reduce(function: np.ufunc, out: Array, values: Array, axes: Any, keep: bool
     axis, last = long_axes[0], values.ndim - 1
     if len(long_axes) == 1 and axis > 0 and values.ndim > 2 and values.dtype == out.dtype:
         length = values.shape[axis]
-        summing = function is np.add and out.dtype.kind == "f"
+        summing = function is np.add and out.dtype == np.float32
         if summing and axis == last - 1:
             return _matmul(kept, np.ones((1, length), out.dtype), values)
         if summing and axis == last == 2:
