@@ -69,7 +69,7 @@ def test_settings_that_the_batch_does_not_cover_go_to_gymnasium(setting):
 def test_an_unstable_simulation_is_caught_and_leaves_no_log(setting, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     _, envs = started(f"env=HalfCheetah {setting}")
-    (envs._envs[1].data.qvel if setting else envs._rules.qvel[1])[:] = 1e12
+    (envs._own.envs[1].data.qvel if setting else envs._rules.qvel[1])[:] = 1e12
     for _ in range(2):
         envs.step(np.zeros((2, 1, 6), np.float32))
     assert {index: "unstable" in each.cause for index, each in envs.failures.items()} == {1: True}

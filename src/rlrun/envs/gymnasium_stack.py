@@ -1,171 +1,79 @@
-"""Any Gymnasium env, stepped one by one and restored by replaying its episode."""
+"""Any Gymnasium env, stepped in this process or, if it is slow and cores are spare, in several."""
 
-import sys
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from itertools import pairwise
 
 import numpy as np
 
-from rlrun.base.errors import describe
 from rlrun.base.experience import Array
 from rlrun.base.state import State, prefixed, under
-from rlrun.base.streams import derive
-from rlrun.envs.instability import UNSTABLE, unstable_counters
-from rlrun.envs.making import as_float, is_stock, make_env
-from rlrun.envs.randomness import PrivateRandomness
-from rlrun.envs.spaces import ActionCodec, observation_writer
-from rlrun.envs.stack import EnvStack, Failure, Task
-
-_LONGEST_REPLAY = 100_000  # steps; bounds the memory of an env that never ends
-
-
-@dataclass
-class _Log:
-    """Enough to play an episode again, and to tell whether it then went the same way."""
-
-    seed: int
-    actions: bytearray = field(default_factory=bytearray)
-    length: int = 0
-    reward: float = 0.0  # the sum that the learner saw
-    last_obs: Array | None = None
-
-    def save(self) -> State:
-        return {
-            "seed": np.array(self.seed),
-            "actions": np.frombuffer(bytes(self.actions), np.uint8),
-            "length": np.array(self.length),
-            "reward": np.array(self.reward),
-            "last_obs": np.asarray(self.last_obs),
-        }
-
-    @classmethod
-    def load(cls, state: Mapping[str, Array]) -> "_Log":
-        seed, length, reward = (state[name].item() for name in ("seed", "length", "reward"))
-        return cls(seed, bytearray(state["actions"]), length, reward, state["last_obs"])
-
-
-class _Env:
-    """One env, with the logs of its current episode and of the one before."""
-
-    def __init__(self, task: Task, obs: Array, seed: int) -> None:
-        self.randomness = None if is_stock(task.settings) else PrivateRandomness()
-        if self.randomness:  # what a constructor draws is the same for all of a seed's envs
-            self.randomness.seed(derive(seed, "construction"))
-        self.env, self.tap = make_env(task.settings)
-        self.obs = obs
-        self.write_obs = observation_writer(self.env.observation_space)[1]
-        self.logs: list[_Log] = []
-        data, mujoco = getattr(self.env.unwrapped, "data", None), sys.modules.get("mujoco")
-        self.data = data if mujoco and isinstance(data, mujoco.MjData) else None
-        self.counters = None if self.data is None else unstable_counters(self.data.warning.number)
-
-    def reset(self, seed: int) -> None:
-        base = self.env.unwrapped
-        if type(base).__module__ == "gymnasium.envs.box2d.bipedal_walker" and base.spec:
-            # Its physics world would otherwise carry contacts over from the episode before.
-            type(base).__init__(base, **base.spec.kwargs)
-        if self.randomness:
-            self.randomness.seed(seed, base)
-        self.write_obs(self.env.reset(seed=seed)[0], self.obs)
-        self.logs = [*self.logs[-1:], _Log(seed)]
-
-    def step(self, action: Any, encoded: bytes) -> tuple[float, float, bool, bool]:
-        """Return the learner's reward, the task's own, and the two flags."""
-        if self.randomness:
-            self.randomness.activate()
-        if self.tap:
-            self.tap.total = 0.0
-        obs, reward, terminated, truncated, _ = self.env.step(action)
-        self.write_obs(obs, self.obs)
-        if type(reward) is not float:
-            reward = as_float(reward)
-        log = self.logs[-1]
-        log.length += 1
-        log.reward += reward
-        if log.length <= _LONGEST_REPLAY:
-            log.actions += encoded
-        if terminated or truncated:
-            log.last_obs = self.obs.copy()
-        return reward, self.tap.total if self.tap else reward, bool(terminated), bool(truncated)
-
-    def replay(self, log: _Log, codec: ActionCodec) -> bool:
-        if log.length > _LONGEST_REPLAY:
-            return False
-        self.reset(log.seed)
-        rows = np.frombuffer(log.actions, self.env.action_space.dtype).reshape(-1, codec.size)
-        for row, action in zip(rows, codec.split(rows.copy()), strict=True):
-            if self.logs[-1].last_obs is not None:  # it ended sooner this time
-                return False
-            self.step(action, row.tobytes())
-        return self.logs[-1].reward == log.reward and np.array_equal(self.obs, log.last_obs)  # type: ignore[arg-type]
+from rlrun.envs.group import EnvGroup, Failures, Outputs
+from rlrun.envs.hosts import RemoteGroup, hosts_worth_using
+from rlrun.envs.stack import EnvStack, Task
 
 
 class GymnasiumStack(EnvStack):
     def __init__(self, task: Task, seeds: Sequence[int], width: int, evaluation: bool) -> None:
         super().__init__(task, seeds, width, evaluation)
-        self._envs = [
-            _Env(task, row, seed)
-            for seed, rows in zip(seeds, self.obs, strict=True)
-            for row in rows
-        ]
-        self._codec = ActionCodec(self._envs[0].env.action_space)
         self._raw_reward = np.zeros_like(self.reward)
-        outputs = (self.reward, self._raw_reward, self.terminated, self.truncated)
-        self._outputs = [each.reshape(-1) for each in outputs]
-        self._loaded: dict[int, list[_Log]] = {}
+        arrays = (self.obs, self.reward, self._raw_reward, self.terminated, self.truncated)
+        outputs = Outputs(*(each.reshape(-1, *each.shape[2:]) for each in arrays))
+        owners = [seed for seed in seeds for _ in range(width)]
+        hosts = hosts_worth_using(task, outputs)
+        cuts = [-(-len(owners) * part // (len(hosts) + 1)) for part in range(len(hosts) + 2)]
+        own, *others = [
+            (task, first, owners[first:end], outputs.rows(first, end))
+            for first, end in pairwise(cuts)
+        ]
+        self._own = EnvGroup(*own)
+        self._remote = [RemoteGroup(host, *each) for host, each in zip(hosts, others, strict=True)]
+        self._groups: list[EnvGroup | RemoteGroup] = [self._own, *self._remote]
+        self._group_of = [group for group in self._groups for _ in group.outputs.obs]
+        self._loaded: dict[int, State] = {}
 
     def save(self, index: int) -> State:
         state = super().save(index)
-        for number, env in enumerate(self._envs[index * self._width : (index + 1) * self._width]):
-            for age, log in enumerate(reversed(env.logs)):
-                saved = log.save() | ({} if age else {"last_obs": env.obs})
-                state |= prefixed(f"env{number}.{age}", saved)
+        for number, slot in enumerate(self._slots_of(index)):
+            state |= prefixed(f"env{number}", self._group_of[slot].save(slot))
         return state
 
     def load(self, index: int, state: Mapping[str, Array]) -> None:
         super().load(index, state)
-        for env in range(self._width):
-            saved = [under(f"env{env}.{age}", state) for age in (1, 0)]
-            self._loaded[index * self._width + env] = [_Log.load(each) for each in saved if each]
+        for number, slot in enumerate(self._slots_of(index)):
+            self._loaded[slot] = under(f"env{number}", state)
 
     def resume(self, index: int) -> bool:
-        """Replay each env's last two episodes: the first exposes state that outlives a reset."""
-        exact = super().resume(index)
-        for number in range(self._width):
-            slot = index * self._width + number
-            try:
-                same = [self._envs[slot].replay(log, self._codec) for log in self._loaded.pop(slot)]
-            except Exception:  # actions that were legal the first time may not be now
-                same = [False]
-            exact = exact and all(same)
-        if not exact:  # the episodes under way are abandoned
-            for env in self._envs[index * self._width : (index + 1) * self._width]:
-                env.logs = []
-        return exact
+        super().resume(index)
+        slots = self._slots_of(index)
+        exact = [self._group_of[slot].restore(slot, self._loaded.pop(slot)) for slot in slots]
+        for slot in () if all(exact) else slots:
+            self._group_of[slot].forget(slot)
+        return all(exact)
 
     def close(self) -> None:
-        for each in self._envs:
-            each.env.close()
+        for group in self._groups:
+            group.close()
 
     def _reset(self, slot: int, seed: int) -> None:
-        try:
-            self._envs[slot].reset(seed)
-        except Exception as error:
-            self.fail(slot // self._width, Failure("failed", f"reset raised {describe(error)}"))
+        self._fail_all(self._group_of[slot].reset(slot, seed))
 
     def _advance(self, actions: Array) -> None:
-        decoded = self._codec.decode(actions)
-        encoded, size = decoded.tobytes(), decoded[0].nbytes
-        split = self._codec.split(decoded)
-        reward, raw_reward, terminated, truncated = self._outputs
-        for slot in self._slots:
-            env = self._envs[slot]
-            try:
-                result = env.step(split[slot], encoded[slot * size : (slot + 1) * size])
-            except Exception as error:
-                self.fail(slot // self._width, Failure("failed", f"step raised {describe(error)}"))
-                continue
-            reward[slot], raw_reward[slot], terminated[slot], truncated[slot] = result
-            if env.counters is not None and np.count_nonzero(env.counters):
-                self.fail(slot // self._width, UNSTABLE)
+        if not self._remote:
+            self._fail_all(self._own.step(self._slots, actions))
+            return
+        for group in self._remote:
+            group.begin_step(*self._share_of(group, actions))
+        failures = self._own.step(*self._share_of(self._own, actions))
+        self._fail_all(failures + [each for group in self._remote for each in group.end_step()])
+
+    def _share_of(self, group: EnvGroup | RemoteGroup, actions: Array) -> tuple[list[int], Array]:
+        first, end, active = group.first, group.first + len(group.outputs.obs), self._slots
+        return active[bisect_left(active, first) : bisect_left(active, end)], actions[first:end]
+
+    def _fail_all(self, failures: Failures) -> None:
+        for slot, failure in failures:
+            self.fail(slot // self._width, failure)
+
+    def _slots_of(self, index: int) -> range:
+        return range(index * self._width, (index + 1) * self._width)

@@ -11,7 +11,7 @@ class Metrics(Stateful):
     def __init__(self, names: tuple[str, ...], seeds: int, device: torch.device) -> None:
         self.names = names
         self.totals = torch.zeros(seeds, len(names), device=device)
-        self.counts = torch.zeros_like(self.totals)
+        self.counts = torch.zeros(seeds, len(names), device=device)
 
     def add(self, active: Tensor | None = None, **values: Tensor) -> None:
         """Count one value for each seed, or for each `active` seed, under each name."""

@@ -1,5 +1,6 @@
 """Optimisers that keep every statistic, step count and gradient norm per seed."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -13,10 +14,10 @@ class FlatWeights:
 
     def __init__(self, *networks: nn.Module) -> None:
         self.parameters = [each for network in networks for each in network.parameters()]
-        self.values = _join([each.detach() for each in self.parameters])
-        sizes = [each[0].numel() for each in self.parameters]
+        sizes = [math.prod(each.shape[1:]) for each in self.parameters]
+        self.values = _zeros(self.parameters[0], sum(sizes))
         for parameter, part in zip(self.parameters, self.values.split(sizes, 1), strict=True):  # type: ignore[no-untyped-call]
-            parameter.data = part.view(parameter.shape)
+            parameter.data = part.view(parameter.shape).copy_(parameter.detach())
 
     def gradient(
         self, loss: Tensor, keep_graph: bool = False, create_graph: bool = False
@@ -30,11 +31,12 @@ class FlatWeights:
             create_graph=create_graph,
             materialize_grads=True,
         )
-        return _join(parts)
+        return torch.cat([each.flatten(1) for each in parts], 1)
 
 
-def _join(parts: Sequence[Tensor]) -> Tensor:
-    return torch.cat([each.flatten(1) for each in parts], 1)
+def _zeros(like: Tensor, width: int) -> Tensor:
+    # On the meta device, zeros_like and cat import torch's compiler, which takes a second.
+    return torch.zeros(len(like), width, dtype=like.dtype, device=like.device)
 
 
 def dot(left: Tensor, right: Tensor) -> Tensor:
@@ -57,14 +59,10 @@ class Optimizer(Stateful):
         self._max_grad_norm = max_grad_norm
         self._lr_factors = None
         if any(factor != 1 for factor in lr_factors):
-            self._lr_factors = _join(
-                [
-                    torch.full_like(parameter[:1], factor)
-                    for network, factor in zip(networks, lr_factors, strict=True)
-                    for parameter in network.parameters()
-                ]
-            )
-        self.squares = torch.zeros_like(self._weights.values)
+            sizes = [sum(each[0].numel() for each in net.parameters()) for net in networks]
+            factors = torch.tensor(lr_factors).repeat_interleave(torch.tensor(sizes))
+            self._lr_factors = factors[None].to(self._weights.values.device)
+        self.squares = _zeros(self._weights.values, self._weights.values.shape[1])
 
     def step(self, loss: Tensor, lr: Tensor | float, active: Tensor | None = None) -> Tensor:
         """Descend one loss for each seed, and return the gradient norms before clipping.
@@ -107,9 +105,9 @@ class Adam(Optimizer):
         lr_factors: Sequence[float] = (),
     ) -> None:
         super().__init__(*networks, eps=eps, max_grad_norm=max_grad_norm, lr_factors=lr_factors)
-        self.gradients = torch.zeros_like(self.squares)
-        self.gradients_weight = torch.zeros_like(self.squares[:, :1])
-        self.squares_weight = torch.zeros_like(self.gradients_weight)
+        self.gradients = _zeros(self.squares, self.squares.shape[1])
+        self.gradients_weight = _zeros(self.squares, 1)
+        self.squares_weight = _zeros(self.squares, 1)
 
     def _change(self, gradient: Tensor, lr: Tensor | float) -> Tensor:
         self.gradients.mul_(0.9).add_(gradient)

@@ -31,6 +31,11 @@ def bytes_per_seed(settings: TrainingSettings, task: Task) -> int:
     )
 
 
+def weight_count(settings: TrainingSettings, task: Task) -> int:
+    agent = Learner(settings, task.spaces, (0,), "meta").agent
+    return sum(each.numel() for each in agent.named_weights().values())
+
+
 def available_bytes() -> int:
     """Free memory, within the limits of any control group that a container or scheduler has set."""
     limits = [psutil.virtual_memory().available]

@@ -17,6 +17,7 @@ from rlrun.envs.stack import Task
 from rlrun.store.configuration import ConfigurationFolder
 from rlrun.store.records import Identity, RunRecord
 from rlrun.study import memory
+from rlrun.study.devices import choose_device
 from rlrun.study.identity import evaluation_hash, identify, provenance
 from rlrun.study.request import Request
 from rlrun.training.job import Job
@@ -81,6 +82,8 @@ class Plan:
     configurations: list[Configuration]
     stacks: list[Stack]
     workers: int
+    cores: int = 1  # that all workers together may keep busy
+    gpus: int = 0
 
     def work(self) -> dict[tuple[Path, int], tuple[int, int]]:
         """The step that each run starts from, and the step that it ends at."""
@@ -95,12 +98,8 @@ def configure(
     request: Request, task: Task, label: str, command: str, finds_gpu: Callable[[], bool]
 ) -> Configuration:
     """Settle the device, and find the folder of this request as the code now stands."""
-    has_gpu = request.device != "cpu" and finds_gpu()
-    if request.device == "cuda" and not has_gpu:
-        raise InputError(
-            "device=cuda, but jobs will find no CUDA device. Use device=cpu or device=auto."
-        )
-    request = request.model_copy(update={"device": "cuda" if has_gpu else "cpu"})
+    device, notice = choose_device(request, task, finds_gpu)
+    request = request.model_copy(update={"device": device})
     settings = request.training()
     identity = identify(settings, task)
     output_dir = Path(request.output_dir).expanduser()
@@ -113,7 +112,7 @@ def configure(
         identity.code,
         evaluation_hash(settings),
     )
-    return Configuration(request, identity, job)
+    return Configuration(request, identity, job, [notice] if notice else [])
 
 
 def explain_fresh_folder(configuration: Configuration) -> None:
@@ -152,6 +151,7 @@ def group_by_start(checkpoints: dict[int, list[int]]) -> dict[int, tuple[int, ..
 def make_plan(configurations: Sequence[Configuration]) -> Plan:
     first = configurations[0].request
     workers = joblib.cpu_count() if first.workers == "auto" else first.workers
+    cores = min(workers, joblib.cpu_count())
     budget = memory.available_bytes() if first.memory_gb == "auto" else int(first.memory_gb * 1e9)
     groups = [group for each in configurations for group in unfinished(each)]
     workers = max(1, min(workers, sum(len(group.seeds) for group in groups)))
@@ -174,9 +174,12 @@ def make_plan(configurations: Sequence[Configuration]) -> Plan:
             pieces = pieces if len(groups) < 4 * workers else 1
             parts = math.ceil(count / min(LARGEST_CPU_STACK, fitting) / pieces) * pieces
         stacks += group.cut(parts)
-    if any(stack.job.settings.device == "cuda" for stack in stacks):
-        workers = min(workers, torch.cuda.device_count())
-    return Plan(list(configurations), stacks, workers)
+    gpus = (
+        torch.cuda.device_count() if len(on_cpu) < len({each.job.folder for each in groups}) else 0
+    )
+    return Plan(
+        list(configurations), stacks, workers if on_cpu else min(workers, gpus or 1), cores, gpus
+    )
 
 
 def _fitting(room: int, seed_bytes: int) -> int:

@@ -18,6 +18,7 @@ import torch
 from rlrun.store.configuration import ConfigurationFolder
 from rlrun.store.records import Failure, RunRecord
 from rlrun.study.planning import Plan, Stack
+from rlrun.study.scheduling import Allotment, next_start
 from rlrun.study.worker import STOP_SIGNALS, Problem, run_worker
 from rlrun.tracking.mirror import Mirror
 from rlrun.tracking.progress import Display
@@ -38,7 +39,7 @@ class Outcome(NamedTuple):
 class _Worker:
     stack: Stack
     process: Any
-    slot: int  # on a host with GPUs, the card that it may use
+    allotment: Allotment
     open_seeds: set[int]
     problem: Problem | None = None
     first_report: tuple[float, int] | None = None  # when, and at which step
@@ -59,7 +60,7 @@ class Pool:
         self.problems: list[str] = []
         self._signals: list[int] = []
         self._has_fatal_problem = False
-        self._limit, self._display, self._mirror = plan.workers, display, mirror
+        self._plan, self._display, self._mirror = plan, display, mirror
         self._waiting = deque(plan.stacks)
         self._workers: dict[Connection, _Worker] = {}
         # Forking saves each worker the imports, but neither CUDA nor macOS survives it.
@@ -70,8 +71,7 @@ class Pool:
         with self._stopping_on_signals():
             try:
                 while self._workers or (self._waiting and not self._stopping):
-                    while self._waiting and len(self._workers) < self._limit and not self._stopping:
-                        self._start(self._waiting.popleft())
+                    self._start_stacks()
                     self._cut_a_stack_for_idle_workers()
                     for connection in wait(list(self._workers), timeout=0.25):
                         self._receive(connection)  # type: ignore[arg-type]
@@ -93,7 +93,7 @@ class Pool:
     def _cut_a_stack_for_idle_workers(self) -> None:
         """Jobs differ a hundredfold in cost, so the slowest would end alone on one core."""
         workers = self._workers.values()
-        if len(workers) < self._limit and not any(each.is_being_cut for each in workers):
+        if len(workers) < self._plan.workers and not any(each.is_being_cut for each in workers):
             worthwhile = [
                 each
                 for each in workers
@@ -104,16 +104,24 @@ class Pool:
                 slowest.is_being_cut = True
                 slowest.process.terminate()
 
-    def _start(self, stack: Stack) -> None:
+    def _start_stacks(self) -> None:
+        while not self._stopping:
+            running = [each.allotment for each in self._workers.values()]
+            if not (chosen := next_start(self._plan, self._waiting, running)):
+                return
+            position, allotment = chosen
+            stack = self._waiting[position]
+            del self._waiting[position]
+            self._start(stack, allotment)
+
+    def _start(self, stack: Stack, allotment: Allotment) -> None:
         reader, writer = self._context.Pipe(duplex=False)
-        slot = min({*range(self._limit)} - {each.slot for each in self._workers.values()})
-        gpu = slot if stack.job.settings.device == "cuda" else None
         process = self._context.Process(
-            target=run_worker, args=(stack, writer, os.getpid(), self._forks, gpu)
+            target=run_worker, args=(stack, writer, os.getpid(), self._forks, allotment)
         )
         process.start()
         writer.close()
-        self._workers[reader] = _Worker(stack, process, slot, set(stack.seeds))
+        self._workers[reader] = _Worker(stack, process, allotment, set(stack.seeds))
         if self.interrupted:  # the signal came while this worker was not yet listed
             process.terminate()
 
@@ -151,7 +159,7 @@ class Pool:
             return
         elif code == 0 and problem is None and worker.is_being_cut:
             rest = Stack(worker.stack.job, tuple(seeds), worker.steps)
-            self._waiting.extend(rest.cut(self._limit - len(self._workers)))
+            self._waiting.extend(rest.cut(self._plan.workers - len(self._workers)))
         elif code == 0 and problem is None:  # the worker alone was told to stop
             self.interrupted = True
             self._signal_workers(signal.SIGTERM)

@@ -10,7 +10,7 @@ from rlrun.store.files import DamagedFileError
 from rlrun.store.records import RunRecord, changes
 from rlrun.store.run import RunFolder, digest
 from rlrun.store.tables import Row, Table
-from rlrun.study.planning import Configuration, Plan, Stack, make_plan
+from rlrun.study.planning import Configuration, Stack, make_plan
 from rlrun.study.pool import Pool
 from rlrun.tracking.mirror import Mirror
 from rlrun.tracking.progress import Display
@@ -52,7 +52,7 @@ def verify(stored: Configuration, limit: int | None, scratch: Path) -> list[Verd
                 seeds, Stack(dataclasses.replace(job, folder=folder), seeds, 0)
             )
             repeats[seed] = ConfigurationFolder(stack.job.folder).run(seed)
-        plan = Plan([fresh], list(stacks.values()), 1)
+        plan = dataclasses.replace(plan, stacks=list(stacks.values()))
     with Display(plan.work()) as display:
         outcome = Pool(plan, display, Mirror([])).run()
     if outcome.interrupted:

@@ -1,4 +1,4 @@
-"""A worker process: lock some seeds, and do what is left of their work on one thread."""
+"""A worker process: lock some seeds, and do what is left of their work."""
 
 import gc
 import os
@@ -16,12 +16,16 @@ import threadpoolctl
 import torch
 from filelock import Timeout
 
+from rlrun.base import cores
 from rlrun.base.errors import InputError, describe
+from rlrun.envs.hosts import env_hosts
+from rlrun.envs.tasks import GYMNASIUM
 from rlrun.store.configuration import ConfigurationFolder
 from rlrun.store.files import DamagedFileError
 from rlrun.store.run import RunFolder
 from rlrun.study.identity import identify
 from rlrun.study.planning import Stack, group_by_start, is_settled
+from rlrun.study.scheduling import Allotment
 from rlrun.training.job import Job, Report
 from rlrun.training.loop import Loop, StopRequestedError
 from rlrun.training.reevaluation import evaluate_again
@@ -43,7 +47,7 @@ class Problem(NamedTuple):
 
 
 def run_worker(
-    stack: Stack, connection: Connection, parent: int, forked: bool, gpu: int | None
+    stack: Stack, connection: Connection, parent: int, forked: bool, allotment: Allotment
 ) -> None:
     gc.freeze()  # collecting what was inherited would copy its pages
     gc.set_threshold(2000)  # garbage here can hold large arrays
@@ -62,9 +66,11 @@ def run_worker(
         if edited := _edited_code(stack.job, inherited=set(sys.modules) if forked else set()):
             report(Problem(f"{edited[0]} was edited after the command started; run it again", True))
             return
-        if gpu is not None:
-            torch.cuda.set_device(gpu)
-        with threadpoolctl.threadpool_limits(1):
+        spare = allotment.cores - 1 if stack.job.task.engine == GYMNASIUM else 0
+        with threadpoolctl.threadpool_limits(1), cores.allowed(allotment.cores), env_hosts(spare):
+            if allotment.gpu is not None:
+                torch.cuda.set_device(allotment.gpu)
+                torch.backends.cudnn.deterministic = True
             train_stack(stack, report, stop.is_set)
     except Timeout as error:
         folder = os.path.dirname(error.lock_file)

@@ -1,5 +1,6 @@
 """What every policy-gradient algorithm shares: a stochastic policy, and acting with it."""
 
+import dataclasses
 from abc import abstractmethod
 from typing import TypeVar
 
@@ -9,12 +10,14 @@ from torch import Tensor, nn
 from rlrun.algos.agent import Agent, AlgoSettings, Setup
 from rlrun.base.experience import Array, Transitions, Unroll
 from rlrun.base.settings import Count, NonNegative, Number, Positive
+from rlrun.nn.capture import HOST, Captured
 from rlrun.nn.distributions import Categorical, Gaussian
 from rlrun.nn.layers import MLP, NetworkSettings
 
 Distribution = Gaussian | Categorical
 
 _IMPOSSIBLE = -1e9  # the logit of a choice that only pads a part to the widest part's size
+_LARGEST_HOST_INPUT = 2048
 
 
 class OnPolicySettings(AlgoSettings):
@@ -69,9 +72,19 @@ class OnPolicyAgent(Agent[SettingsT]):
         self._noise_shape = (settings.num_envs, setup.spaces.action_size)
         if self._choices:
             self._noise_shape += (self.policy.width,)  # type: ignore[assignment]
-        self._sample = self.capture(lambda obs, noise: self.policy(obs).sample(noise))
+        # A small policy acts on the CPU in less time than a round trip to a GPU takes.
+        device = setup.device if setup.spaces.obs_size > _LARGEST_HOST_INPUT else HOST
+        self._actor = self.policy
+        if device != setup.device:
+            self._actor = Policy(settings, dataclasses.replace(setup, device=device))
+        self._is_actor_stale = self._actor is not self.policy
+        self._sample = Captured(lambda obs, noise: self._actor(obs).sample(noise), device)
 
     def act(self, obs: Array, first: Array, step: int) -> Array:
+        if self._is_actor_stale:
+            for copy, own in zip(self._actor.parameters(), self.policy.parameters(), strict=True):
+                copy.detach().copy_(own.detach())
+            self._is_actor_stale = False
         draw = self.acting_noise.uniform if self._choices else self.acting_noise.normal
         return self._sample.numpy(obs, draw(*self._noise_shape))
 
@@ -81,6 +94,7 @@ class OnPolicyAgent(Agent[SettingsT]):
     def learn(self, unroll: Unroll) -> None:
         if unroll.first.shape[1] == self.settings.rollout_steps:  # not the budget's short remainder
             self.update(unroll.seen, unroll.start / self.setup.steps)
+            self._is_actor_stale = self._actor is not self.policy
 
     @abstractmethod
     def update(self, rollout: Transitions[Array], progress: float) -> None:

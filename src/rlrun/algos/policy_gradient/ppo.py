@@ -52,7 +52,7 @@ class PPO(ActorCritic[PPOSettings]):
             lr_factors=(1, (settings.value_lr or settings.lr) / settings.lr),
         )
         self.kl_weight = torch.ones(len(setup.seeds), device=setup.device)
-        self._within_kl = torch.ones_like(self.kl_weight, dtype=torch.bool)
+        self._within_kl = torch.ones(len(setup.seeds), dtype=torch.bool, device=setup.device)
         self._step = self.capture(self.step)
         self._finish = self.capture(self.finish)
 

@@ -12,6 +12,7 @@ from rlrun.nn.capture.fusion import Planned, fuse
 from rlrun.nn.capture.kernels import numpy_steps
 from rlrun.nn.capture.recording import Buffer, Operation, View, leaves, map_leaves
 from rlrun.nn.capture.steps import Step, as_array, unfused
+from rlrun.nn.capture.threads import Race, ways_to_run
 
 Memory = dict[Buffer, torch.UntypedStorage]
 
@@ -42,7 +43,8 @@ class Program:
             for call in self.calls:
                 call()
         elif self._patience <= 0:
-            self.calls, self._patience = fuse(self._plan), None
+            ways = ways_to_run(fuse(self._plan))
+            self.calls, self._patience = [Race(ways)] if ways[1:] else ways[0], None
             self.replay()
         else:
             began = time.perf_counter()
