@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from rlrun.base.entry_points import allow_the_working_folder
 from rlrun.base.errors import InputError, suggest
 
 COMMANDS = (
@@ -38,7 +39,7 @@ Commands (each has --help)
   rlrun export DIR               save one for ONNX and torch.export
 
 Settings
-  algo, env, reward_norm, obs_norm   choose one; env also takes any Gymnasium id
+  algo, env, reward_norm, obs_norm   choose one; env also takes a Gymnasium id or module:Class
   steps, seeds, seed                 steps for each seed: 1e6, 1M, 300k
   eval.episodes, eval.every          the final evaluation, and periodic ones
   overlays=false                     leave out the settings tuned for the env
@@ -50,7 +51,7 @@ Flags
   -m                 sweep over comma-separated values
   --dry-run          list the jobs and what is done already, and stop
   --cfg job          print every setting and stop
-  --config-dir DIR   add your own YAML files, such as DIR/algo/mine.yaml
+  --config-dir DIR   add your own YAML files, such as DIR/algo/mine.yaml; ./conf needs no flag
   --version, --hydra-help
 Tab completion: eval "$(rlrun -sc install=bash)"
 
@@ -97,5 +98,4 @@ def _prepare_for_training() -> None:
     # Each worker uses one thread. Saying so before the libraries load saves starting their pools.
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[name] = "1"
-    if os.getcwd() not in sys.path:  # last, so that the user's envs import but shadow nothing
-        sys.path.append(os.getcwd())
+    allow_the_working_folder()

@@ -11,15 +11,18 @@ from rlrun.algos.agent import load_agent_type
 from rlrun.base.errors import InputError, plain, suggest
 from rlrun.base.experience import Spaces
 from rlrun.base.settings import flatten
-from rlrun.config.catalog import options
+from rlrun.config.catalog import CONF_DIR, options
 from rlrun.config.composition import Composer
+from rlrun.config.env_choice import checked_spec
 from rlrun.config.overrides import parse
 from rlrun.envs.settings import EnvSettings
 from rlrun.envs.stack import Task
 from rlrun.envs.tasks import describe_task
 from rlrun.study.request import Request
+from rlrun.study.screening import screen_agent, screen_agent_type, screen_env
 
 _tasks: dict[str, Task] = {}
+_screened: set[str] = set()
 
 
 def read_request(values: dict[str, Any]) -> Request:
@@ -36,7 +39,7 @@ def read_request(values: dict[str, Any]) -> Request:
         fields["seeds"] = seed if isinstance(seed, list) else [seed]
     if isinstance(fields.get("env"), dict):  # the task's budget only serves as a default of `steps`
         fields["env"] = {key: value for key, value in fields["env"].items() if key != "budget"}
-    settings_type = load_agent_type(algo["agent"]).settings_type
+    settings_type = screen_agent_type(algo["agent"]).settings_type
     try:
         fields["algo"] = settings_type.model_validate(algo)
     except ValidationError as error:
@@ -60,6 +63,17 @@ def check_task(request: Request) -> Task:
             f"steps={request.steps} is too small for one update: {algo.name} makes its first "
             f"after {algo.first_update:,} steps."
         )
+    return task
+
+
+def screen_task(request: Request) -> Task:
+    """As `check_task`, and try out the user's own code too, since it is about to be trained."""
+    if repr(request.env) not in _screened:
+        checked_spec(request.env.model_dump())
+        screen_env(request.env)
+        _screened.add(repr(request.env))
+    task = check_task(request)
+    screen_agent(request.training(), task)
     return task
 
 
@@ -105,6 +119,7 @@ def _short(value: Any) -> str:
 def _task(settings: EnvSettings) -> Task:
     key = repr(settings)  # a sweep builds each env once
     if key not in _tasks:
+        checked_spec(settings.model_dump())
         _tasks[key] = describe_task(settings)
     return _tasks[key]
 
@@ -119,7 +134,8 @@ def _serving(spaces: Spaces) -> list[str]:
     composer = Composer()
     agents = {
         name: composer.compose([parse(f"algo={name}")]).values["algo"]["agent"]
-        for name in options("algo")
+        for name, file in options("algo").items()
+        if file.is_relative_to(CONF_DIR)
     }
     return [name for name, agent in agents.items() if load_agent_type(agent).serves(spaces)]
 
@@ -140,10 +156,14 @@ def _explain(
     key = ".".join(location)
     if problem["type"] == "extra_forbidden":
         key = next((name for name, _ in flatten(values) if name.startswith(f"{key}.")), key)
+        if key.endswith("._target_"):
+            return f"unknown setting '{key}'. Write {'agent' if prefix else 'entry_point'} instead."
         same_name = [name for name in known if name.endswith(f".{key}") or key.endswith(f".{name}")]
         return f"unknown setting '{key}'." + (
             f" Did you mean {same_name[0]}?" if same_name else suggest(key, known)
         )
+    if problem["type"] == "missing" and key == "env.id":
+        return "the env's file must set entry_point, as module:Class, or a Gymnasium id."
     if problem["type"] == "missing":
         return f"the setting {key} has no value."
     while "." in key and key not in known:  # pydantic adds the index or the branch of a union
