@@ -28,4 +28,5 @@ env:
   wrappers: []
   max_episode_steps: null
   reward_scale: 1.0
+  image: auto
   budget: 1M

@@ -17,6 +17,11 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
+def added_later(default: Any) -> Any:
+    """A setting that older folders lack. At its default it stays out of their files and hashes."""
+    return Field(default, exclude_if=lambda value: value == default)
+
+
 def flatten(
     values: Mapping[Any, Any], prefix: str = "", keep_empty: bool = False
 ) -> Iterator[tuple[str, Any]]:

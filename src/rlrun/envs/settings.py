@@ -4,7 +4,9 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from rlrun.base.settings import Count, Number, Positive, Settings
+from rlrun.base.settings import Count, Number, Positive, Settings, added_later
+
+ImageLayout = Literal["auto", "channels_first", "channels_last", "flat"]
 
 
 class WrapperSettings(Settings):
@@ -18,6 +20,7 @@ class EnvSettings(Settings):
     wrappers: tuple[WrapperSettings, ...]  # innermost first
     max_episode_steps: Count | None  # null keeps the registered limit
     reward_scale: Number  # multiplies the reward that the learner sees
+    image: ImageLayout | None = added_later(None)  # null is flat
 
     @field_validator("wrappers", mode="before")
     @classmethod
