@@ -180,7 +180,7 @@ SCORE = (2 * math.log(0.75) - math.log(0.25)) / 2
 )
 def test_ppo_objectives(line, objective):
     agent, old, targets = policy_agent(f"algo=ppo {line}")
-    loss, kl = agent.policy_loss(old, targets, torch.tensor([[0, 1]]))
+    loss, kl = agent.policy_loss(agent.policy(old.obs), old, targets, torch.tensor([[0, 1]]))
     assert (loss.item(), kl.item()) == (near(-objective), near(KL))
 
 

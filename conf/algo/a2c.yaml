@@ -7,6 +7,7 @@ num_envs: 16
 rollout_steps: 5
 lr: 7e-4
 value_weight: 0.5
+shared_layers: false
 entropy_weight: 0.01
 normalize_advantages: false
 init_log_std: -0.5

@@ -10,6 +10,7 @@ minibatch_size: 64
 lr: 3e-4
 value_lr: null
 value_weight: 0.25
+shared_layers: false
 objective: clip
 clip: 0.2
 kl_target: 0.01

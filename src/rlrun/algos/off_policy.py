@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from rlrun.algos.agent import Agent, AlgoSettings, Setup
 from rlrun.base.experience import Unroll
 from rlrun.base.settings import Count, CountOrZero, Positive
+from rlrun.replay.frames import FrameReplay
 from rlrun.replay.uniform import Replay
 
 
@@ -52,7 +53,7 @@ SettingsT = TypeVar("SettingsT", bound=OffPolicySettings)
 class OffPolicyAgent(Agent[SettingsT]):
     def __init__(self, settings: SettingsT, setup: Setup, capacity: int | None = None) -> None:
         super().__init__(settings, setup)
-        self.replay = Replay(
+        layout = (
             setup.spaces,
             len(setup.seeds),
             settings.num_envs,
@@ -60,6 +61,11 @@ class OffPolicyAgent(Agent[SettingsT]):
             settings.gamma,
             settings.n_step,
             setup.device,
+        )
+        self.replay = (
+            FrameReplay(*layout, settings.unroll_length)
+            if setup.spaces.byte_image
+            else Replay(*layout)
         )
         self.updates = 0
 

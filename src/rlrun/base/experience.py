@@ -11,11 +11,26 @@ ArrayT = TypeVar("ArrayT")
 
 
 @dataclass(frozen=True)
+class Image:
+    """A flat observation unfolds to [planes, height, width, depth].
+
+    Channels that come first and stacked frames are planes; channels that come last are depth.
+    """
+
+    planes: int
+    height: int
+    width: int
+    depth: int
+    brightest: int = 1  # a CNN divides the values by this
+    frames: int = 1  # each step drops the first of so many equal parts, and appends a new one
+
+
+@dataclass(frozen=True)
 class Spaces:
     """A task as agents see it: flat float32 observations and flat float32 actions.
 
-    A bounded continuous action runs from -1 to 1. A discrete action holds, for each of its
-    parts, the index of the choice.
+    Images of bytes stay uint8. A bounded continuous action runs from -1 to 1. A discrete action
+    holds, for each of its parts, the index of the choice.
     """
 
     obs_size: int
@@ -24,6 +39,11 @@ class Spaces:
     bounded: bool = True
     time_limit: int | None = None
     byte_obs: bool = False  # raw observations are whole numbers from 0 to 255, as in images
+    image: Image | None = None
+
+    @property
+    def byte_image(self) -> bool:
+        return self.byte_obs and self.image is not None
 
     def random_action(self, uniform: Array) -> Array:
         """Turn uniform numbers shaped [..., action_size] into uniformly random actions."""

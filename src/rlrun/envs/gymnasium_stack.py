@@ -11,6 +11,7 @@ from rlrun.base.errors import describe
 from rlrun.base.experience import Array
 from rlrun.base.state import State, prefixed, under
 from rlrun.base.streams import derive
+from rlrun.envs.images import write_bytes
 from rlrun.envs.instability import UNSTABLE, unstable_counters
 from rlrun.envs.making import as_float, is_stock, make_env
 from rlrun.envs.randomness import PrivateRandomness
@@ -55,6 +56,8 @@ class _Env:
         self.env, self.tap = make_env(task.settings)
         self.obs = obs
         self.write_obs = observation_writer(self.env.observation_space)[1]
+        if task.spaces.byte_image:
+            self.write_obs = write_bytes
         self.logs: list[_Log] = []
         data, mujoco = getattr(self.env.unwrapped, "data", None), sys.modules.get("mujoco")
         self.data = data if mujoco and isinstance(data, mujoco.MjData) else None
@@ -104,6 +107,8 @@ class _Env:
 class GymnasiumStack(EnvStack):
     def __init__(self, task: Task, seeds: Sequence[int], width: int, evaluation: bool) -> None:
         super().__init__(task, seeds, width, evaluation)
+        if task.spaces.byte_image:
+            self.obs = np.zeros(self.obs.shape, np.uint8)
         self._envs = [
             _Env(task, row, seed)
             for seed, rows in zip(seeds, self.obs, strict=True)

@@ -11,10 +11,19 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, get_env_id
 
 from rlrun.base.errors import InputError, describe, suggest
+from rlrun.envs.arcade import MinAtarGame, make_atari
 from rlrun.envs.settings import EnvSettings
 
 _INSTALL_BOX2D = 'pip install "gymnasium[box2d]"'
-_INSTALL_ATARI = "pip install ale-py"
+_INSTALL_ATARI = 'pip install "rlrun[atari]"'
+_INSTALL_MINATAR = 'pip install "rlrun[minatar]"'
+_GAMES = {"ale_py": "atari", "minatar": "minatar"}  # the family of each package
+_SHAPE_OBSERVATIONS = (
+    gym.ObservationWrapper,
+    gym.wrappers.AtariPreprocessing,
+    gym.wrappers.FrameStackObservation,
+    gym.wrappers.MaxAndSkipObservation,
+)
 
 
 class RewardTap(gym.Wrapper[Any, Any, Any, Any]):
@@ -35,15 +44,12 @@ def as_float(reward: Any) -> float:
 def find_spec(env_id: str) -> EnvSpec:
     """Look up `Name-v0` or `module:Name-v0` in any letter case. No version means the newest."""
     module, _, name = env_id.rpartition(":")
-    is_atari = name.lower().startswith("ale/") or "NoFrameskip" in name
-    if module or is_atari:
-        try:
-            importlib.import_module(module or "ale_py")
-        except Exception as error:
-            hint = "" if module else f" Install it with: {_INSTALL_ATARI}"
-            raise InputError(
-                f"env={env_id} cannot be imported ({describe(error)}).{hint}"
-            ) from error
+    if module:
+        _import(module, env_id)
+    elif name.lower().startswith("ale/") or "NoFrameskip" in name:
+        _import("ale_py", env_id, _INSTALL_ATARI)
+    elif name.lower().startswith("minatar/") and "MinAtar/Breakout-v1" not in gym.registry:
+        _import("minatar.gym", env_id, _INSTALL_MINATAR).register_envs()
     by_version = sorted(gym.registry.values(), key=lambda spec: spec.version or 0)
     newest = {get_env_id(spec.namespace, spec.name, None): spec for spec in by_version}
     known = newest | gym.registry
@@ -55,22 +61,41 @@ def find_spec(env_id: str) -> EnvSpec:
     raise InputError(f"unknown env '{env_id}'.{hint}")
 
 
+def _import(module: str, env_id: str, install: str = "") -> Any:
+    try:
+        return importlib.import_module(module)
+    except Exception as error:
+        hint = f" Install it with: {install}" if install else ""
+        raise InputError(f"env={env_id} cannot be imported ({describe(error)}).{hint}") from error
+
+
 def entry_module(spec: EnvSpec) -> str:
     entry = spec.entry_point
     return entry.partition(":")[0] if isinstance(entry, str) else getattr(entry, "__module__", "")
 
 
 def family_of(spec: EnvSpec) -> str | None:
-    """mujoco, classic_control, toy_text or box2d for Gymnasium's own tasks."""
+    """mujoco, classic_control, toy_text or box2d for Gymnasium's own tasks; atari; minatar."""
     parts = entry_module(spec).split(".")
-    return parts[2] if parts[:2] == ["gymnasium", "envs"] and len(parts) > 2 else None
+    is_gymnasiums = parts[:2] == ["gymnasium", "envs"] and len(parts) > 2
+    return parts[2] if is_gymnasiums else _GAMES.get(parts[0])
+
+
+def is_preprocessed(settings: EnvSettings) -> bool:
+    """Whether this is an Atari game whose observations the user leaves to rlrun."""
+    if family_of(find_spec(settings.id)) != "atari" or settings.image in ("flat", None):
+        return False
+    wrappers = [load_wrapper(each.entry_point) for each in settings.wrappers]
+    return "obs_type" not in settings.kwargs and not any(
+        isinstance(each, type) and issubclass(each, _SHAPE_OBSERVATIONS) for each in wrappers
+    )
 
 
 def is_stock(settings: EnvSettings) -> bool:
-    """Whether the env and its wrappers are all Gymnasium's own."""
+    """Whether the env and its wrappers are all Gymnasium's own, ALE's or MinAtar's."""
     modules = [entry_module(find_spec(settings.id))]
     modules += [load_wrapper(each.entry_point).__module__ for each in settings.wrappers]
-    return all(each.startswith("gymnasium.") for each in modules)
+    return all(each.startswith(("gymnasium.", "ale_py.", "minatar.")) for each in modules)
 
 
 def load_wrapper(entry_point: str) -> Any:
@@ -89,18 +114,25 @@ def make_env(settings: EnvSettings) -> tuple[gym.Env[Any, Any], RewardTap | None
     with _explained(settings.id, spec), warnings.catch_warnings():
         # Importing Box2D crashes the process if this warning is turned into an error.
         warnings.filterwarnings("ignore", "builtin type", DeprecationWarning)
-        env = gym.make(
-            spec,
-            max_episode_steps=settings.max_episode_steps,
-            disable_env_checker=True,
-            **settings.kwargs,
-        )
+        env = _make_task(spec, settings)
         if not settings.wrappers:
             return env, None
         env = tap = RewardTap(env)
         for wrapper in settings.wrappers:
             env = load_wrapper(wrapper.entry_point)(env, **wrapper.kwargs)
         return env, tap
+
+
+def _make_task(spec: EnvSpec, settings: EnvSettings) -> gym.Env[Any, Any]:
+    limit = settings.max_episode_steps
+    if family_of(spec) == "atari":
+        ale = importlib.import_module("ale_py")
+        ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)  # or each emulator prints a banner
+    if is_preprocessed(settings):
+        _import("cv2", settings.id, _INSTALL_ATARI)
+        return make_atari(spec, settings.kwargs, limit)
+    env = gym.make(spec, max_episode_steps=limit, disable_env_checker=True, **settings.kwargs)
+    return MinAtarGame(env) if family_of(spec) == "minatar" else env
 
 
 @contextmanager

@@ -3,11 +3,10 @@
 import importlib
 from collections.abc import Sequence
 
-from gymnasium.spaces import Box
-
 from rlrun.base.errors import InputError
 from rlrun.base.experience import Spaces
-from rlrun.envs.making import family_of, find_spec, make_env
+from rlrun.envs.images import find_image, has_bytes
+from rlrun.envs.making import family_of, find_spec, is_preprocessed, make_env
 from rlrun.envs.settings import EnvSettings
 from rlrun.envs.spaces import ActionCodec, observation_writer
 from rlrun.envs.stack import EnvStack, Task
@@ -22,13 +21,16 @@ def describe_task(settings: EnvSettings) -> Task:
     try:
         obs_size, _ = observation_writer(env.observation_space)
         codec = ActionCodec(env.action_space)
+        image = find_image(env, settings.image)
     except (InputError, AttributeError) as error:
         raise InputError(f"env={settings.id}: {error}") from error
     finally:
         env.close()
     limit = settings.max_episode_steps or find_spec(settings.id).max_episode_steps
-    byte_obs = isinstance(env.observation_space, Box) and env.observation_space.dtype == "uint8"
-    spaces = Spaces(obs_size, codec.size, codec.choices, codec.bounded, limit, byte_obs)
+    if is_preprocessed(settings) and env.spec:
+        limit = env.spec.max_episode_steps
+    byte_obs = has_bytes(env.observation_space)
+    spaces = Spaces(obs_size, codec.size, codec.choices, codec.bounded, limit, byte_obs, image)
     task = Task(settings, spaces, BATCHED_MUJOCO if _is_batched(settings) else GYMNASIUM)
     _engine(task)  # loaded before its code is hashed, and once for all forked workers
     return task

@@ -11,11 +11,12 @@ import torch
 from torch import Tensor, nn
 
 from rlrun.base.experience import Array
-from rlrun.base.settings import Count, Settings
+from rlrun.base.settings import Count, Settings, added_later
 from rlrun.base.state import Stateful
 from rlrun.base.streams import generators
 
 NetworkT = TypeVar("NetworkT", bound=nn.Module)
+ConvLayers = tuple[tuple[Count, Count, Count], ...]  # channels, kernel and stride of each
 
 # Torch's own elu gives a row different bits depending on where the row lies in memory.
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -29,6 +30,7 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 class NetworkSettings(Settings):
     hidden: tuple[Count, ...]  # width of each hidden layer; [] is a linear model
     activation: Literal["tanh", "relu", "leaky_relu", "elu"]
+    conv: ConvLayers | Literal["auto"] = added_later("auto")  # only on images
 
 
 class Initializer:
@@ -112,9 +114,14 @@ class MLP(nn.Module):
         self.activation = _ACTIVATIONS[settings.activation]
 
     def forward(self, x: Tensor) -> Tensor:
+        return self.head.forward(self.features(x))
+
+    def features(self, x: Tensor) -> Tensor:
+        """What the head is given."""
+        x = x if x.is_floating_point() else x.float()
         for layer, norm in zip(self.layers, self.norms, strict=True):
             x = self.activation(norm(layer(x)))
-        return self.head.forward(x)
+        return x
 
 
 class Target(Stateful, Generic[NetworkT]):

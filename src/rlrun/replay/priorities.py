@@ -49,6 +49,10 @@ class Priorities(Stateful):
         """Give new rows the highest priority so far, so that each is soon replayed."""
         self._set(rows, self.highest.expand(rows.shape))
 
+    def drop(self, rows: Tensor) -> None:
+        """Never draw these rows again, until they are admitted anew."""
+        self._set(rows, torch.zeros_like(self.highest).expand(rows.shape))
+
     def _set(self, nodes: Tensor, values: Tensor) -> None:
         for start in self._starts:
             self.tree.flatten(1).scatter_(1, nodes + start * _FAN_OUT, values)

@@ -43,9 +43,9 @@ class Replay(Stateful):
     ) -> None:
         self._num_envs, self._gamma, self._n_step = num_envs, gamma, n_step
         self.capacity = -(-capacity // num_envs) * num_envs
-        shape, obs_type = (seeds, self.capacity), torch.uint8 if spaces.byte_obs else torch.float32
+        shape, (columns, obs_type) = (seeds, self.capacity), self._obs_columns(spaces)
         # Left unwritten, so that memory is taken only as the ring fills.
-        self._obs = torch.empty(*shape, 2 * spaces.obs_size, dtype=obs_type, device=device)
+        self._obs = torch.empty(*shape, 2 * columns, dtype=obs_type, device=device)
         self._rest = torch.empty(*shape, spaces.action_size + 3, device=device)
         self._added = torch.zeros((), dtype=torch.int64, device=device)
         self._scalings: dict[str, Scaling[Tensor]] = {}
@@ -53,11 +53,8 @@ class Replay(Stateful):
 
     def add(self, unroll: Unroll) -> None:
         raw = unroll.raw
-        obs = np.concatenate([raw.obs, raw.next_obs], -1)
-        if self._obs.dtype == torch.uint8 and np.any(obs.astype(np.uint8) != obs):
-            raise InputError("the env declares uint8 observations, but gives other values")
         flags = [each[..., None] for each in (raw.reward, raw.terminated, unroll.first)]
-        self._write(self._obs, obs)
+        self._write(self._obs, self._encode(unroll))
         self._write(self._rest, np.concatenate([raw.action, *flags], -1, dtype=np.float32))
         self.added += unroll.end - unroll.start
         self._added.fill_(self.added)
@@ -103,6 +100,16 @@ class Replay(Stateful):
 
     def size_in_bytes(self) -> int:
         return super().size_in_bytes() + self._obs.nbytes + self._rest.nbytes
+
+    def _obs_columns(self, spaces: Spaces) -> tuple[int, torch.dtype]:
+        """The number and type of the values that a row holds for one observation."""
+        return spaces.obs_size, torch.uint8 if spaces.byte_obs else torch.float32
+
+    def _encode(self, unroll: Unroll) -> Array:
+        obs = np.concatenate([unroll.raw.obs, unroll.raw.next_obs], -1)
+        if self._obs.dtype == torch.uint8 and np.any(obs.astype(np.uint8) != obs):
+            raise InputError("the env declares uint8 observations, but gives other values")
+        return obs
 
     def _filled(self, index: int) -> dict[str, Tensor]:
         return {"obs": self._obs[index, : self.added], "rest": self._rest[index, : self.added]}

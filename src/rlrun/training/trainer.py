@@ -23,12 +23,15 @@ class Learner(Stateful):
         algo, count = settings.algo, len(seeds)
         setup = Setup(seeds, spaces, settings.budget, torch.device(device))
         self.agent = load_agent_type(algo.agent)(algo, setup)
-        self.obs_norm = ObsNormalizer(settings.obs_norm, count, spaces.obs_size)
+        obs_norm, obs_type = settings.obs_norm, np.dtype(np.float32)
+        if spaces.byte_image:  # its range is known, and a CNN scales it
+            obs_norm, obs_type = obs_norm.model_copy(update={"kind": "none"}), np.dtype("uint8")
+        self.obs_norm = ObsNormalizer(obs_norm, count, spaces.obs_size)
         self.reward_norm = RewardNormalizer(
             settings.reward_norm, settings.env.reward_scale, algo.gamma, count, algo.num_envs
         )
         shape = (count, algo.unroll_length, algo.num_envs)
-        self.obs = np.zeros((*shape, spaces.obs_size), np.float32)
+        self.obs = np.zeros((*shape, spaces.obs_size), obs_type)
         self.raw_obs = np.zeros_like(self.obs)
         self.raw_next_obs = np.zeros_like(self.obs)
         self.action = np.zeros((*shape, spaces.action_size), np.float32)

@@ -1,7 +1,7 @@
 """The action-value networks of DDPG, TD3 and SAC, and how they learn."""
 
 from functools import reduce
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +10,8 @@ from rlrun.algos.agent import Setup
 from rlrun.algos.off_policy import OffPolicyAgent, OffPolicySettings
 from rlrun.base.settings import Positive, PositiveFraction
 from rlrun.nn.distributions import one_hot
-from rlrun.nn.layers import MLP, NetworkSettings, Target
+from rlrun.nn.layers import NetworkSettings, Target
+from rlrun.nn.networks import Network
 from rlrun.nn.optimizers import Adam
 from rlrun.replay.uniform import Sample
 
@@ -31,10 +32,11 @@ class Critics(nn.Module):
         super().__init__()
         spaces = setup.spaces
         self.choices = spaces.choices[0] if spaces.choices else 0
-        inputs = spaces.obs_size + (0 if self.choices else spaces.action_size)
+        self.on_images = spaces.image is not None
+        extra = 0 if self.choices else spaces.action_size
         init, outputs = setup.initializer("value"), self.choices or 1
         self.nets = nn.ModuleList(
-            MLP(init, inputs, outputs, settings.value, layer_norm=settings.layer_norm)
+            Network(init, spaces, outputs, settings.value, None, settings.layer_norm, extra)
             for _ in range(1 + settings.twin_critics)
         )
 
@@ -42,7 +44,9 @@ class Critics(nn.Module):
         if self.choices:
             taken = one_hot(action[..., 0], self.choices)
             return [(net(obs) * taken).sum(-1) for net in self.nets]
-        inputs = torch.cat([obs, action], -1)
+        if self.on_images:
+            return [cast(Network, net).forward_with(obs, action).squeeze(-1) for net in self.nets]
+        inputs = torch.cat([obs, action], -1)  # the twins share it
         return [net(inputs).squeeze(-1) for net in self.nets]
 
     def lowest(self, obs: Tensor, action: Tensor) -> Tensor:

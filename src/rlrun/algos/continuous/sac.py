@@ -15,7 +15,7 @@ from rlrun.algos.continuous.critics import CriticAgent, Critics, CriticSettings
 from rlrun.base.experience import Array, Spaces
 from rlrun.base.settings import Number, Positive
 from rlrun.nn.distributions import Categorical, Gaussian
-from rlrun.nn.layers import MLP
+from rlrun.nn.networks import Network
 from rlrun.nn.optimizers import Adam
 
 _LOG_STD_RANGE = (-20.0, 2.0)
@@ -38,8 +38,8 @@ class SAC(CriticAgent[SACSettings]):
         spaces, init = setup.spaces, setup.initializer("policy")
         self._choices = self.critics.choices
         outputs = self._choices or 2 * spaces.action_size
-        self.policy = MLP(
-            init, spaces.obs_size, outputs, settings.policy, layer_norm=settings.layer_norm
+        self.policy = Network(
+            init, spaces, outputs, settings.policy, layer_norm=settings.layer_norm
         )
         self.optimizer = Adam(self.policy, max_grad_norm=settings.max_grad_norm)
         self.log_temperature = nn.ParameterList([init.constant(math.log(settings.temperature), 1)])

@@ -14,7 +14,8 @@ from rlrun.algos.agent import Setup
 from rlrun.algos.continuous.critics import CriticAgent, CriticSettings
 from rlrun.base.experience import Array, Spaces
 from rlrun.base.settings import Count, Fraction, NonNegative
-from rlrun.nn.layers import MLP, Target
+from rlrun.nn.layers import Target
+from rlrun.nn.networks import Network
 from rlrun.nn.optimizers import Adam
 from rlrun.replay.uniform import Sample
 
@@ -37,9 +38,9 @@ class TD3(CriticAgent[TD3Settings]):
     def __init__(self, settings: TD3Settings, setup: Setup) -> None:
         super().__init__(settings, setup)
         spaces = setup.spaces
-        self.policy = MLP(
+        self.policy = Network(
             setup.initializer("policy"),
-            spaces.obs_size,
+            spaces,
             spaces.action_size,
             settings.policy,
             layer_norm=settings.layer_norm,

@@ -1,7 +1,8 @@
 """Advantage actor-critic: the synchronous form of A3C (Mnih et al. 2016).
 
-Departures from the paper: parallel envs feed one update; policy and critic share no layers;
-time-outs are bootstrapped; GAE is available, and `gae_lambda=1` gives the paper's n-step return.
+Departures from the paper: parallel envs feed one update; policy and critic share no layers
+unless asked to; time-outs are bootstrapped; GAE is available, and `gae_lambda=1` gives the paper's
+n-step return.
 """
 
 from torch import Tensor
@@ -9,17 +10,16 @@ from torch import Tensor
 from rlrun.algos.agent import Setup
 from rlrun.algos.policy_gradient.actor_critic import (
     ActorCritic,
-    ActorCriticSettings,
     Behaviour,
+    JointSettings,
     Targets,
 )
 from rlrun.base.experience import Array, Transitions
-from rlrun.base.settings import NonNegative
 from rlrun.nn.optimizers import RMSprop
 
 
-class A2CSettings(ActorCriticSettings):
-    value_weight: NonNegative
+class A2CSettings(JointSettings):
+    pass
 
 
 class A2C(ActorCritic[A2CSettings]):

@@ -9,8 +9,9 @@ from torch import Tensor
 from rlrun.algos.agent import Setup
 from rlrun.algos.policy_gradient.on_policy import Distribution, OnPolicyAgent, OnPolicySettings
 from rlrun.base.experience import Array, Transitions
-from rlrun.base.settings import Count, Fraction, Positive
+from rlrun.base.settings import Count, Fraction, NonNegative, Positive, added_later
 from rlrun.nn.layers import MLP, NetworkSettings
+from rlrun.nn.networks import Network
 from rlrun.nn.optimizers import Adam
 from rlrun.ops.losses import value_error
 from rlrun.ops.returns import generalized_advantages
@@ -21,6 +22,13 @@ class ActorCriticSettings(OnPolicySettings):
     gae_lambda: Fraction
     value_clip: Positive | None  # how far a value may profit from leaving its old estimate
     value: NetworkSettings
+
+
+class JointSettings(ActorCriticSettings):
+    """For algorithms that step policy and critic on one loss."""
+
+    value_weight: NonNegative
+    shared_layers: bool | None = added_later(None)  # the critic is a head on the policy's network
 
 
 class Behaviour(NamedTuple):
@@ -46,20 +54,44 @@ class ActorCritic(OnPolicyAgent[SettingsT]):
     def __init__(self, settings: SettingsT, setup: Setup) -> None:
         super().__init__(settings, setup)
         gain = 1.0 if settings.orthogonal_init else None
-        self.value = MLP(setup.initializer("value"), setup.spaces.obs_size, 1, settings.value, gain)
+        init = setup.initializer("value")
+        self._shared = isinstance(settings, JointSettings) and bool(settings.shared_layers)
+        if self._shared:
+            linear = settings.value.model_copy(update={"hidden": ()})
+            self.value = MLP(init, self.policy.net.head.weight.shape[1], 1, linear, gain)
+        else:
+            self.value = Network(init, setup.spaces, 1, settings.value, gain)
         self.remember = self.capture(self._remember)
         self.estimate = self.capture(self._estimate)
 
     def state_value(self, obs: Tensor) -> Tensor:
-        return self.value.forward(obs).squeeze(-1)
+        inputs = self.policy.net.features(obs) if self._shared else obs
+        return self.value.forward(inputs).squeeze(-1)
 
-    def value_loss(self, old: Behaviour, targets: Targets, rows: Tensor | None = None) -> Tensor:
-        """The critic's mean squared error on `rows`, or on the whole rollout."""
-        fields = (old.obs, targets.value, old.value)
-        obs, target, old_value = fields if rows is None else (pick(each, rows) for each in fields)
-        return value_error(self.state_value(obs), target, old_value, self.settings.value_clip).mean(
-            1
-        )
+    def policy_and_value(self, obs: Tensor) -> tuple[Distribution, Tensor]:
+        """Layers that the two share are passed once."""
+        features = self.policy.net.features(obs)
+        value = self.value(features if self._shared else obs)
+        return self.policy.distribution(features), value.squeeze(-1)
+
+    def value_loss(
+        self,
+        old: Behaviour,
+        targets: Targets,
+        rows: Tensor | None = None,
+        value: Tensor | None = None,
+    ) -> Tensor:
+        """The critic's mean squared error on `rows`, or on the whole rollout.
+
+        `value` is the critic's output there, if that is at hand.
+        """
+
+        def chosen(field: Tensor) -> Tensor:
+            return field if rows is None else pick(field, rows)
+
+        value = self.state_value(chosen(old.obs)) if value is None else value
+        clip = self.settings.value_clip
+        return value_error(value, chosen(targets.value), chosen(old.value), clip).mean(1)
 
     def scaled(self, advantage: Tensor) -> Tensor:
         return standardize(advantage) if self.settings.normalize_advantages else advantage
@@ -83,9 +115,9 @@ class ActorCritic(OnPolicyAgent[SettingsT]):
     @torch.no_grad()
     def _remember(self, rollout: Transitions[Tensor]) -> Behaviour:
         obs, action = rollout.obs.flatten(1, 2), rollout.action.flatten(1, 2)
-        now = self.policy(obs)
+        now, value = self.policy_and_value(obs)
         copy = now._make(each.expand_as(now[0]).clone() for each in now)
-        return Behaviour(rollout, obs, action, copy, now.log_prob(action), self.state_value(obs))
+        return Behaviour(rollout, obs, action, copy, now.log_prob(action), value)
 
     @torch.no_grad()
     def _estimate(self, old: Behaviour, first_pass: bool = True) -> Targets:

@@ -10,7 +10,8 @@ from rlrun.algos.agent import Agent, AlgoSettings, Setup
 from rlrun.base.experience import Array, Transitions, Unroll
 from rlrun.base.settings import Count, NonNegative, Number, Positive
 from rlrun.nn.distributions import Categorical, Gaussian
-from rlrun.nn.layers import MLP, NetworkSettings
+from rlrun.nn.layers import NetworkSettings
+from rlrun.nn.networks import Network
 
 Distribution = Gaussian | Categorical
 
@@ -42,16 +43,17 @@ class Policy(nn.Module):
         self.choices = spaces.choices
         self.width = max(self.choices, default=1)
         gain = 0.01 if settings.orthogonal_init else None
-        self.net = MLP(
-            init, spaces.obs_size, spaces.action_size * self.width, settings.policy, gain
-        )
+        self.net = Network(init, spaces, spaces.action_size * self.width, settings.policy, gain)
         if not self.choices:
             self.log_std = init.constant(settings.init_log_std, 1, spaces.action_size)
         unused = torch.arange(self.width) >= torch.tensor(self.choices)[:, None]
         self.padding = (_IMPOSSIBLE * unused).to(setup.device) if unused.any() else None
 
     def forward(self, obs: Tensor) -> Distribution:
-        output = self.net(obs)
+        return self.distribution(self.net.features(obs))
+
+    def distribution(self, features: Tensor) -> Distribution:
+        output = self.net.head(features)
         if not self.choices:
             return Gaussian(output, self.log_std)
         logits = output.unflatten(-1, (len(self.choices), self.width))

@@ -12,18 +12,19 @@ from torch import Tensor
 from rlrun.algos.agent import Setup
 from rlrun.algos.policy_gradient.actor_critic import (
     ActorCritic,
-    ActorCriticSettings,
     Behaviour,
+    JointSettings,
     Targets,
 )
+from rlrun.algos.policy_gradient.on_policy import Distribution
 from rlrun.base.experience import Array, Transitions
-from rlrun.base.settings import Count, NonNegative, Positive
+from rlrun.base.settings import Count, Positive
 from rlrun.nn.optimizers import Adam
 from rlrun.ops.losses import clipped_surrogate
 from rlrun.ops.rows import pick
 
 
-class PPOSettings(ActorCriticSettings):
+class PPOSettings(JointSettings):
     epochs: Count
     minibatch_size: Count | None  # null is the full batch
     objective: Literal["clip", "kl_penalty", "no_clip"]
@@ -32,7 +33,6 @@ class PPOSettings(ActorCriticSettings):
     kl_stop: Positive | None  # end a seed's update once a minibatch's KL is above this
     recompute_advantages: bool  # before each epoch, with the critic as it then is
     value_lr: Positive | None  # null follows `lr`
-    value_weight: NonNegative
 
 
 class PPO(ActorCritic[PPOSettings]):
@@ -68,18 +68,20 @@ class PPO(ActorCritic[PPOSettings]):
 
     def step(self, old: Behaviour, targets: Targets, rows: Tensor, lr: Tensor) -> None:
         settings = self.settings
-        policy_loss, kl = self.policy_loss(old, targets, rows)
-        value_loss = self.value_loss(old, targets, rows)
+        new, value = self.policy_and_value(pick(old.obs, rows))
+        policy_loss, kl = self.policy_loss(new, old, targets, rows)
+        value_loss = self.value_loss(old, targets, rows, value)
         active = None
         if settings.kl_stop is not None:
             active = self._within_kl.logical_and_(~(kl > settings.kl_stop))
         norm = self.optimizer.step(policy_loss + settings.value_weight * value_loss, lr, active)
         self.metrics.add(active, policy_loss=policy_loss, value_loss=value_loss, grad_norm=norm)
 
-    def policy_loss(self, old: Behaviour, targets: Targets, rows: Tensor) -> tuple[Tensor, Tensor]:
+    def policy_loss(
+        self, new: Distribution, old: Behaviour, targets: Targets, rows: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """The loss of each seed on a minibatch, and its KL from the policy that collected it."""
         settings = self.settings
-        new = self.policy(pick(old.obs, rows))
         ratio = (new.log_prob(pick(old.action, rows)) - pick(old.log_prob, rows)).exp()
         advantage = self.scaled(pick(targets.advantage, rows))
         before = type(new)(*(pick(each, rows) for each in old.distribution))

@@ -30,7 +30,8 @@ class Reinforce(OnPolicyAgent[OnPolicySettings]):
         memory = min(spaces.time_limit or _MEMORY_WITHOUT_TIME_LIMIT, setup.steps)
         shape = (len(setup.seeds), memory, settings.num_envs)
         # The latest steps before the rollout; `waiting` is 1 where their episode is still open.
-        self.obs = torch.zeros(*shape, spaces.obs_size, device=setup.device)
+        obs_type = torch.uint8 if spaces.byte_image else torch.float32
+        self.obs = torch.zeros(*shape, spaces.obs_size, dtype=obs_type, device=setup.device)
         self.action = torch.zeros(*shape, spaces.action_size, device=setup.device)
         self.reward = torch.zeros(shape, device=setup.device)
         self.waiting = torch.zeros(shape, device=setup.device)

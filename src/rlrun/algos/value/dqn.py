@@ -18,9 +18,11 @@ from rlrun.algos.off_policy import OffPolicyAgent, OffPolicySettings, periods_en
 from rlrun.base.experience import Array, Spaces, Unroll
 from rlrun.base.settings import Count, Fraction, PositiveFraction
 from rlrun.nn.distributions import one_hot
-from rlrun.nn.layers import MLP, NetworkSettings, Target
+from rlrun.nn.layers import NetworkSettings, Target
+from rlrun.nn.networks import Network
 from rlrun.nn.optimizers import Adam
 from rlrun.ops.losses import huber
+from rlrun.replay.frames import FrameReplay
 from rlrun.replay.priorities import Priorities
 from rlrun.replay.uniform import Sample
 
@@ -55,7 +57,7 @@ class QNetwork(nn.Module):
         super().__init__()
         self.dueling = settings.dueling
         outputs = setup.spaces.choices[0] + self.dueling
-        self.net = MLP(setup.initializer("value"), setup.spaces.obs_size, outputs, settings.value)
+        self.net = Network(setup.initializer("value"), setup.spaces, outputs, settings.value)
 
     def forward(self, obs: Tensor) -> Tensor:
         output = self.net.forward(obs)
@@ -82,7 +84,7 @@ class DQN(OffPolicyAgent[DQNSettings]):
             capacity, alpha = self.replay.capacity, settings.priority_alpha
             self.priorities = Priorities(len(setup.seeds), capacity, alpha, setup.device)
         self._explore = self.capture(self.explore)
-        self._admit = self.capture(lambda count: self.priorities.admit(self.replay.newest(count)))
+        self._admit = self.capture(self.admit)
         self._update_target = self.capture(lambda: self.target.update(settings.tau))
         self._step = self.capture(self.step)
 
@@ -116,6 +118,11 @@ class DQN(OffPolicyAgent[DQNSettings]):
             for _ in range(periods_ended(self.settings.target_period, unroll.start, unroll.end)):
                 self.target_updates += 1
                 self._update_target()
+
+    def admit(self, count: int) -> None:
+        if isinstance(self.replay, FrameReplay):
+            self.priorities.drop(self.replay.expired(count))
+        self.priorities.admit(self.replay.newest(count))
 
     def update(self, progress: float) -> None:
         settings = self.settings

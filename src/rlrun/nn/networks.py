@@ -1,0 +1,92 @@
+"""Networks on a task's observations: an MLP, with a CNN before it if they are images."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from rlrun.base.errors import InputError
+from rlrun.base.experience import Image, Spaces
+from rlrun.nn.convolution import convolve, output_length
+from rlrun.nn.layers import MLP, ConvLayers, Initializer, Linear, NetworkSettings
+
+_NATURE = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # Mnih et al. 2015
+_SMALLEST_FOR_NATURE = 36
+_MINATAR = ((16, 3, 1),)  # Young and Tian 2019
+_PATCH_VALUES_IN_CACHE = 2**20
+
+
+class CNN(nn.Module):
+    """Maps flat images, as bytes or floats, to flat features. Each layer ends in a ReLU."""
+
+    def __init__(
+        self, init: Initializer, image: Image, layers: ConvLayers, gain: float | None
+    ) -> None:
+        super().__init__()
+        self.image = image
+        self.geometry = [(kernel, stride) for _, kernel, stride in layers]
+        self.layers = nn.ModuleList()
+        height, width, channels = image.height, image.width, image.planes * image.depth
+        self.values_per_row = largest = height * width * channels  # kept for the backward pass
+        for outputs, kernel, stride in layers:
+            if kernel > min(height, width):
+                raise InputError(
+                    f"conv={[list(each) for each in layers]} is too much for {image.height}x"
+                    f"{image.width} images: a kernel of {kernel} meets {height}x{width} pixels."
+                )
+            inputs = kernel * kernel * channels
+            self.layers.append(Linear(init, inputs, outputs, gain))
+            height, width = (output_length(each, kernel, stride) for each in (height, width))
+            channels, largest = outputs, max(largest, height * width * inputs)
+            self.values_per_row += height * width * channels
+        self.size = height * width * channels
+        self.rows_in_cache = max(1, _PATCH_VALUES_IN_CACHE // largest)
+
+    def forward(self, obs: Tensor) -> Tensor:
+        # An exported graph must take any number of rows.
+        if not obs.is_cpu or torch.compiler.is_exporting() or obs.shape[1] <= self.rows_in_cache:
+            return self._encode(obs)
+        return torch.cat(
+            [self._encode(part) for part in torch.split(obs, self.rows_in_cache, 1)], 1
+        )
+
+    def _encode(self, obs: Tensor) -> Tensor:
+        image = self.image
+        planes = torch.unflatten(obs, 2, (image.planes, image.height, image.width, image.depth))
+        x = torch.cat(planes.unbind(2), -1) if image.planes > 1 else planes[:, :, 0]
+        for index, (kernel, stride) in enumerate(self.geometry):
+            weight, bias = self.layers[index].parameters()
+            # The same as scaling the pixels to [0, 1], for far less work.
+            scaled = weight / image.brightest if index == 0 and image.brightest != 1 else weight
+            x = convolve(x, scaled, bias, kernel, stride).relu()
+        return x.flatten(2)
+
+
+class Network(MLP):
+    """`extra_inputs`, such as a critic's action, join the MLP's input: see `forward_with`."""
+
+    def __init__(
+        self,
+        init: Initializer,
+        spaces: Spaces,
+        outputs: int,
+        settings: NetworkSettings,
+        head_gain: float | None = None,
+        layer_norm: bool = False,
+        extra_inputs: int = 0,
+    ) -> None:
+        cnn = None
+        if image := spaces.image:
+            usual = _NATURE if min(image.height, image.width) >= _SMALLEST_FOR_NATURE else _MINATAR
+            layers = usual if settings.conv == "auto" else settings.conv
+            cnn = CNN(init, image, layers, None if head_gain is None else math.sqrt(2))
+        inputs = (cnn.size if cnn else spaces.obs_size) + extra_inputs
+        super().__init__(init, inputs, outputs, settings, head_gain, layer_norm)
+        self.cnn = cnn
+
+    def features(self, x: Tensor) -> Tensor:
+        return super().features(self.cnn(x) if self.cnn else x)
+
+    def forward_with(self, obs: Tensor, extra: Tensor) -> Tensor:
+        inputs = torch.cat([self.cnn(obs) if self.cnn else obs, extra], -1)
+        return self.head.forward(super().features(inputs))
