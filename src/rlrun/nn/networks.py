@@ -13,7 +13,8 @@ from rlrun.nn.layers import MLP, ConvLayers, Initializer, Linear, NetworkSetting
 _NATURE = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # Mnih et al. 2015
 _SMALLEST_FOR_NATURE = 36
 _MINATAR = ((16, 3, 1),)  # Young and Tian 2019
-_PATCH_VALUES_IN_CACHE = 2**20
+_PATCH_VALUES_IN_CACHE = 2**19
+_MOST_PARTS = 64  # of one batch; each lengthens the recording
 
 
 class CNN(nn.Module):
@@ -40,15 +41,15 @@ class CNN(nn.Module):
             channels, largest = outputs, max(largest, height * width * inputs)
             self.values_per_row += height * width * channels
         self.size = height * width * channels
-        self.rows_in_cache = max(1, _PATCH_VALUES_IN_CACHE // largest)
+        self._rows_in_cache = max(1, _PATCH_VALUES_IN_CACHE // largest)
 
     def forward(self, obs: Tensor) -> Tensor:
-        # An exported graph must take any number of rows.
-        if not obs.is_cpu or torch.compiler.is_exporting() or obs.shape[1] <= self.rows_in_cache:
+        """On the CPU, a few rows at a time pass all layers, which is a quarter faster."""
+        if not obs.is_cpu or torch.compiler.is_exporting():  # an export takes any number of rows
             return self._encode(obs)
-        return torch.cat(
-            [self._encode(part) for part in torch.split(obs, self.rows_in_cache, 1)], 1
-        )
+        rows = max(self._rows_in_cache, -(-obs.shape[1] // _MOST_PARTS))
+        parts = [self._encode(part) for part in torch.split(obs, rows, 1)]
+        return torch.cat(parts, 1) if len(parts) > 1 else parts[0]
 
     def _encode(self, obs: Tensor) -> Tensor:
         image = self.image
