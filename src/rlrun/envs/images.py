@@ -27,8 +27,10 @@ def find_image(env: gym.Env[Any, Any], layout: ImageLayout | None) -> Image | No
         raise InputError(f"env.image={layout} needs a Box with 2 to 4 axes, not {space}.")
     frames, shape = _stacked_frames(env), space.shape
     if layout == "auto":
-        is_grey = len(shape) - (frames > 1) < 3
-        channels_last = not is_grey and shape[-1] < shape[-3]
+        axes = len(shape) - (frames > 1)  # of one frame
+        if axes < 2:
+            return None
+        channels_last = axes > 2 and shape[-1] <= shape[-3]
     else:
         channels_last = layout == "channels_last" and len(shape) > 2
     *planes, height, width, depth = shape if channels_last else (*shape, 1)
