@@ -130,7 +130,8 @@ def test_kwargs_reach_the_env_and_the_folder_as_given(tmp_path):
 
 
 def test_bytes_stay_bytes_in_the_replay():
-    trainer = trainer_for(f"{small('dqn')} env=probes:AnySpace-v0 env.kwargs.image=[20,20]")
+    line = "env=probes:AnySpace-v0 env.kwargs.image=[20,20] env.image=flat"
+    trainer = trainer_for(f"{small('dqn')} {line}")
     advance(trainer, 40)
     replay = trainer.learner.agent.replay
     assert replay.size_in_bytes() == 150 * (2 * 400 + 4 * 4)

@@ -361,11 +361,11 @@ def plan_for(line, tmp_path):
 def test_a_job_too_large_for_memory_is_split_or_refused(tmp_path, capsys):
     images = "algo=dqn env=probes:AnySpace-v0 env.kwargs.image=[84,84] seeds=5 workers=2 steps=1M"
     assert (
-        cli.main([*images.split(), "algo.replay_size=1M", "memory_gb=8", f"output_dir={tmp_path}"])
+        cli.main([*images.split(), "algo.replay_size=1M", "memory_gb=7", f"output_dir={tmp_path}"])
         == 2
     )
-    assert "and 8.00 GB is available" in capsys.readouterr().err
-    plan = plan_for(f"{images} algo.replay_size=400k memory_gb=8", tmp_path)
+    assert "and 7.00 GB is available" in capsys.readouterr().err
+    plan = plan_for(f"{images} algo.replay_size=1M memory_gb=8", tmp_path)
     assert (plan.workers, [stack.seeds for stack in plan.stacks]) == (
         1,
         [(seed,) for seed in range(5)],

@@ -67,9 +67,9 @@ class FrameReplay(Replay):
         frames = frames.reshape(*first.shape, 2 * stacked, -1)
         is_new = self._find_new(frames, first)
         counts = is_new.reshape(len(first), -1).cumsum(1)
-        places = (self.written[:, None] + counts - 1) % self._room
+        numbers: Array = (self.written[:, None] + counts - 1) % self._room
         # A frame that is not new now has the place of the one before it, which suits padding.
-        places = places.astype(np.int32).reshape(is_new.shape)
+        places = numbers.astype(np.int32).reshape(is_new.shape)
         self.written += counts[:, -1]
         self._store(frames, is_new, places)
         for step in range(first.shape[1]):

@@ -23,9 +23,9 @@ class Learner(Stateful):
         algo, count = settings.algo, len(seeds)
         setup = Setup(seeds, spaces, settings.budget, torch.device(device))
         self.agent = load_agent_type(algo.agent)(algo, setup)
-        obs_norm, obs_type = settings.obs_norm, np.dtype(np.float32)
+        obs_norm, obs_type = settings.obs_norm, "float32"
         if spaces.byte_image:  # its range is known, and a CNN scales it
-            obs_norm, obs_type = obs_norm.model_copy(update={"kind": "none"}), np.dtype("uint8")
+            obs_norm, obs_type = obs_norm.model_copy(update={"kind": "none"}), "uint8"
         self.obs_norm = ObsNormalizer(obs_norm, count, spaces.obs_size)
         self.reward_norm = RewardNormalizer(
             settings.reward_norm, settings.env.reward_scale, algo.gamma, count, algo.num_envs

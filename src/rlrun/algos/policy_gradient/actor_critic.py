@@ -116,7 +116,7 @@ class ActorCritic(OnPolicyAgent[SettingsT]):
     def _remember(self, rollout: Transitions[Tensor]) -> Behaviour:
         obs, action = rollout.obs.flatten(1, 2), rollout.action.flatten(1, 2)
         now, value = self.policy_and_value(obs)
-        copy = now._make(each.expand_as(now[0]).clone() for each in now)
+        copy = type(now)(*(each.expand_as(now[0]).clone() for each in now))
         return Behaviour(rollout, obs, action, copy, now.log_prob(action), value)
 
     @torch.no_grad()

@@ -85,7 +85,7 @@ class PPO(ActorCritic[PPOSettings]):
         ratio = (new.log_prob(pick(old.action, rows)) - pick(old.log_prob, rows)).exp()
         advantage = self.scaled(pick(targets.advantage, rows))
         before = type(new)(*(pick(each, rows) for each in old.distribution))
-        kl = before.kl(new).mean(1)
+        kl = before.kl(new).mean(1)  # type: ignore[arg-type]
         if settings.objective == "clip":
             objective = clipped_surrogate(ratio, advantage, settings.clip).mean(1)
         else:
