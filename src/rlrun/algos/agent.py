@@ -82,6 +82,11 @@ class Agent(Stateful, ABC, Generic[SettingsT]):
         """Whether the algorithm can produce this kind of action."""
         return True
 
+    @property
+    def batch_rows(self) -> int:
+        """As in the settings, for an agent whose batches also depend on the task."""
+        return self.settings.batch_rows
+
     @abstractmethod
     def act(self, obs: Array, first: Array, step: int) -> Array:
         """Explore: map [seed, env, feature] to actions, changing nothing that was learned.

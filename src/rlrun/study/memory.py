@@ -3,9 +3,11 @@
 from pathlib import Path
 
 import psutil
+from torch import nn
 
 from rlrun.envs.stack import Task
 from rlrun.envs.tasks import BATCHED_MUJOCO, GYMNASIUM
+from rlrun.nn.networks import CNN
 from rlrun.training.settings import TrainingSettings
 from rlrun.training.trainer import Learner
 
@@ -21,12 +23,19 @@ def bytes_per_seed(settings: TrainingSettings, task: Task) -> int:
     learner = Learner(settings, task.spaces, (0,), "meta")
     weights = learner.agent.named_weights()
     width = sum(each.shape[-1] for name, each in weights.items() if name.endswith("weight"))
+    row_values = _COPIES_OF_ACTIVATIONS * width + sum(
+        each.values_per_row
+        for network in vars(learner.agent).values()
+        if isinstance(network, nn.Module)
+        for each in network.modules()
+        if isinstance(each, CNN)
+    )
     state = learner.agent.size_in_bytes()
     return (
         state
         + _COPIES_OF_UNROLL * (learner.size_in_bytes() - state)
         + _COPIES_OF_WEIGHTS * sum(each.nbytes for each in weights.values())
-        + _COPIES_OF_ACTIVATIONS * 4 * width * settings.algo.batch_rows
+        + 4 * row_values * learner.agent.batch_rows
         + _ENV_BYTES[task.engine] * (settings.algo.num_envs + min(settings.eval.episodes, 10))
     )
 

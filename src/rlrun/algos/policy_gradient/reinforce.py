@@ -37,6 +37,10 @@ class Reinforce(OnPolicyAgent[OnPolicySettings]):
         self.waiting = torch.zeros(shape, device=setup.device)
         self._step = self.capture(self.step)
 
+    @property
+    def batch_rows(self) -> int:
+        return super().batch_rows + self.waiting[0].numel()
+
     def update(self, rollout: Transitions[Array], progress: float) -> None:
         self._step(rollout, self.annealed(self.settings.lr, progress))
 
