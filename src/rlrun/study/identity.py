@@ -14,7 +14,7 @@ import threadpoolctl
 import torch
 import yaml
 
-from rlrun.envs.making import entry_module, family_of, find_spec, load_wrapper
+from rlrun.envs.making import entry_module, family_of, find_spec, is_preprocessed, load_wrapper
 from rlrun.envs.stack import Task
 from rlrun.envs.tasks import BATCHED_MUJOCO
 from rlrun.store.configuration import short_hash
@@ -24,7 +24,7 @@ from rlrun.training.job import Provenance
 from rlrun.training.settings import TrainingSettings
 
 _CORE_LIBRARIES = {"torch", "numpy", "gymnasium"}
-_DISTRIBUTIONS = {"ale_py": "ale-py", "mujoco": "mujoco", "box2d": "Box2D"}
+_DISTRIBUTIONS = {"ale_py": "ale-py", "minatar": "MinAtar", "mujoco": "mujoco", "box2d": "Box2D"}
 
 
 def identify(settings: TrainingSettings, task: Task) -> Identity:
@@ -49,6 +49,8 @@ def identify(settings: TrainingSettings, task: Task) -> Identity:
         for each in {family_of(spec), *packages.values()}
         if each in _DISTRIBUTIONS
     }
+    if is_preprocessed(settings.env):
+        libraries.add("cv2")  # which resizes the frames
 
     kwargs = [spec.kwargs | settings.env.kwargs, *(each.kwargs for each in settings.env.wrappers)]
     for name, value in (item for each in kwargs for item in each.items()):
