@@ -120,7 +120,9 @@ class Composer:
             raise InputError(f"unknown env '{value}'.{hint}") if hint else error from None
         module = value.rpartition(":")[0]
         prefix = f"{module}:" if module and module.partition(".")[0] != "gymnasium" else ""
-        file = spec.name if not prefix and family_of(spec) and spec.name in known else "_any"
+        # ALE/Blackjack-v5 is not the task of Blackjack.yaml.
+        is_shipped = not prefix and not spec.namespace and family_of(spec)
+        file = spec.name if is_shipped and spec.name in known else "_any"
         return [f"env={file}", f"++env.id='{prefix}{spec.id}'"]
 
     def _overlays(self, words: list[str]) -> list[str]:
