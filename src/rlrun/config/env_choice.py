@@ -29,7 +29,9 @@ def choose_env(value: str, files: Collection[str]) -> list[str]:
         hint = misplaced("env", value) or (suggest(value, files) if is_a_name else "")
         raise InputError(f"unknown env '{value}'.{hint}") if hint else error from None
     prefix = f"{module}:" if module and module.partition(".")[0] != "gymnasium" else ""
-    file = spec.name if not prefix and family_of(spec) and spec.name in files else NO_ENV_FILE
+    # ALE/Blackjack-v5 is not the task of Blackjack.yaml.
+    is_shipped = not (prefix or spec.namespace) and family_of(spec)
+    file = spec.name if is_shipped and spec.name in files else NO_ENV_FILE
     return [f"env={file}", f"++env.id='{prefix}{spec.id}'"]
 
 

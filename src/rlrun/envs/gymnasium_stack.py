@@ -16,6 +16,8 @@ from rlrun.envs.stack import EnvStack, Task
 class GymnasiumStack(EnvStack):
     def __init__(self, task: Task, seeds: Sequence[int], width: int, evaluation: bool) -> None:
         super().__init__(task, seeds, width, evaluation)
+        if task.spaces.byte_image:
+            self.obs = np.zeros(self.obs.shape, np.uint8)
         self._raw_reward = np.zeros_like(self.reward)
         arrays = (self.obs, self.reward, self._raw_reward, self.terminated, self.truncated)
         outputs = Outputs(*(each.reshape(-1, *each.shape[2:]) for each in arrays))

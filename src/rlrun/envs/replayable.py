@@ -10,6 +10,7 @@ import numpy as np
 from rlrun.base.experience import Array
 from rlrun.base.state import State, prefixed, under
 from rlrun.base.streams import derive
+from rlrun.envs.images import write_bytes
 from rlrun.envs.instability import unstable_counters
 from rlrun.envs.making import as_float, is_stock, make_env
 from rlrun.envs.randomness import PrivateRandomness
@@ -54,6 +55,8 @@ class ReplayableEnv:
         self.env, self.tap = make_env(task.settings)
         self.obs = obs
         self.write_obs = observation_writer(self.env.observation_space)[1]
+        if task.spaces.byte_image:
+            self.write_obs = write_bytes
         self.logs: list[_Log] = []
         data, mujoco = getattr(self.env.unwrapped, "data", None), sys.modules.get("mujoco")
         self.data = data if mujoco and isinstance(data, mujoco.MjData) else None

@@ -2,9 +2,11 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer
+from pydantic import Field, field_validator
 
-from rlrun.base.settings import Count, Number, Positive, Settings
+from rlrun.base.settings import Count, Number, Positive, Settings, added_later
+
+ImageLayout = Literal["auto", "channels_first", "channels_last", "flat"]
 
 
 class WrapperSettings(Settings):
@@ -14,11 +16,12 @@ class WrapperSettings(Settings):
 
 class EnvSettings(Settings):
     id: str  # a Gymnasium id or, with an entry point, any name for the task
-    entry_point: str | None = None  # module:Class, for an env that is not registered
+    entry_point: str | None = added_later(None)  # module:Class, for an env that is not registered
     kwargs: dict[str, Any]
     wrappers: tuple[WrapperSettings, ...]  # innermost first
     max_episode_steps: Count | None  # null keeps the registered limit
     reward_scale: Number  # multiplies the reward that the learner sees
+    image: ImageLayout | None = added_later(None)  # null is flat
 
     @field_validator("kwargs", mode="before")
     @classmethod
@@ -31,15 +34,6 @@ class EnvSettings(Settings):
         if not isinstance(wrappers, list | tuple):
             return () if wrappers is None else wrappers
         return [{"entry_point": each} if isinstance(each, str) else each for each in wrappers]
-
-    @model_serializer(mode="wrap")
-    def _without_unused_entry_point(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Folders from before there were entry points keep the hash of their settings."""
-        return {
-            key: value
-            for key, value in dump(self).items()
-            if key != "entry_point" or value is not None
-        }
 
 
 class ObsNormSettings(Settings):

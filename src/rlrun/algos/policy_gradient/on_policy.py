@@ -12,12 +12,12 @@ from rlrun.base.experience import Array, Transitions, Unroll
 from rlrun.base.settings import Count, NonNegative, Number, Positive
 from rlrun.nn.capture import HOST, Captured
 from rlrun.nn.distributions import Categorical, Gaussian
-from rlrun.nn.layers import MLP, NetworkSettings
+from rlrun.nn.layers import NetworkSettings
+from rlrun.nn.networks import Network
 
 Distribution = Gaussian | Categorical
 
 _IMPOSSIBLE = -1e9  # the logit of a choice that only pads a part to the widest part's size
-_LARGEST_HOST_INPUT = 2048
 
 
 class OnPolicySettings(AlgoSettings):
@@ -45,16 +45,17 @@ class Policy(nn.Module):
         self.choices = spaces.choices
         self.width = max(self.choices, default=1)
         gain = 0.01 if settings.orthogonal_init else None
-        self.net = MLP(
-            init, spaces.obs_size, spaces.action_size * self.width, settings.policy, gain
-        )
+        self.net = Network(init, spaces, spaces.action_size * self.width, settings.policy, gain)
         if not self.choices:
             self.log_std = init.constant(settings.init_log_std, 1, spaces.action_size)
         unused = torch.arange(self.width) >= torch.tensor(self.choices)[:, None]
         self.padding = (_IMPOSSIBLE * unused).to(setup.device) if unused.any() else None
 
     def forward(self, obs: Tensor) -> Distribution:
-        output = self.net(obs)
+        return self.distribution(self.net.features(obs))
+
+    def distribution(self, features: Tensor) -> Distribution:
+        output = self.net.head(features)
         if not self.choices:
             return Gaussian(output, self.log_std)
         logits = output.unflatten(-1, (len(self.choices), self.width))
@@ -72,8 +73,8 @@ class OnPolicyAgent(Agent[SettingsT]):
         self._noise_shape = (settings.num_envs, setup.spaces.action_size)
         if self._choices:
             self._noise_shape += (self.policy.width,)  # type: ignore[assignment]
-        # A small policy acts on the CPU in less time than a round trip to a GPU takes.
-        device = setup.device if setup.spaces.obs_size > _LARGEST_HOST_INPUT else HOST
+        # An MLP acts on the CPU in less time than a round trip to a GPU takes.
+        device = setup.device if setup.spaces.image else HOST
         self._actor = self.policy
         if device != setup.device:
             self._actor = Policy(settings, dataclasses.replace(setup, device=device))

@@ -92,15 +92,18 @@ def _hazards(first: Elementwise, second: Elementwise) -> list[tuple[Array, Array
     """The pairs of arrays, one from each step, that overlap and of which one is written."""
     pairs = [(first.out, each) for each in (*second.operands, second.out)]
     pairs += [(each, second.out) for each in first.operands]
-    return [pair for pair in pairs if np.shares_memory(*pair)]
+    return [pair for pair in pairs if _overlap(*pair)]
 
 
 def _overlaps_itself(step: Elementwise) -> bool:
     out = step.out
     return any(
-        np.shares_memory(each, out) and place_of(each, out) != place_of(out, out)
-        for each in step.operands
+        _overlap(each, out) and place_of(each, out) != place_of(out, out) for each in step.operands
     )
+
+
+def _overlap(first: Array, second: Array) -> bool:
+    return np.may_share_memory(first, second, max_work=1000)  # type: ignore[arg-type]
 
 
 def _extent(array: Array) -> list[int]:
