@@ -2,13 +2,17 @@ PYTHON ?= python3
 ARGS ?= algo=ppo env=Walker2d seeds=10
 BIN := .venv/bin
 
-.PHONY: run test install lint check-wheel
+.PHONY: run test gpu install lint check-wheel
 
 run: install
 	$(BIN)/rlrun $(ARGS)
 
 test: install
 	$(BIN)/pytest -q -n auto --dist worksteal
+
+gpu: install
+	$(BIN)/pytest -q -m gpu -n 4
+	$(BIN)/python benchmarks/gpu.py
 
 install: .venv/.installed
 

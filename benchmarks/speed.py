@@ -37,8 +37,8 @@ class Work(NamedTuple):
     envs: int = 1
     normalize: bool = True
     every: int = 2048  # steps between two readings of the clock
-    settled: int = 2 * 2048
-    steps: int = 14 * 2048
+    settled: int = 4 * 2048
+    steps: int = 16 * 2048
 
 
 def ppo(envs=1, line="", **work):

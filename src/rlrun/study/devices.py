@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+import torch
+
 from rlrun.base.errors import InputError
 from rlrun.envs.stack import Task
 from rlrun.study.memory import weight_count
@@ -22,7 +24,10 @@ def choose_device(settings: TrainingSettings, task: Task, finds_gpu: Callable[[]
             raise InputError(
                 "device=cuda, but jobs will find no CUDA device. Use device=cpu or device=auto."
             )
-        return Choice("cpu")
+        is_emulated = settings.precision == "bf16" and not _cpu_has_bfloat16()
+        return Choice(
+            "cpu", "This CPU lacks bf16: float32 is much faster." if is_emulated else None
+        )
     if settings.device == "cuda":
         return Choice("cuda")
     weights = weight_count(settings, task)
@@ -33,3 +38,8 @@ def choose_device(settings: TrainingSettings, task: Task, finds_gpu: Callable[[]
         f"device=auto chose the CPU: {weights:,} weights are too few to gain from a GPU. "
         "device=cuda overrides this.",
     )
+
+
+def _cpu_has_bfloat16() -> bool:
+    has_onednn = torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+    return bool(has_onednn and torch.ops.mkldnn._is_mkldnn_bf16_supported())

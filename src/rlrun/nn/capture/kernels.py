@@ -178,7 +178,8 @@ def _index_select(out: Array, values: Array, axis: int, indices: Array) -> Steps
 _UFUNCS: dict[str, np.ufunc] = {
     "add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide, "neg": np.negative,
     "abs": np.absolute, "sgn": np.sign, "sign": np.sign, "reciprocal": np.reciprocal,
-    "remainder": np.remainder, "exp": np.exp, "log": np.log, "sqrt": np.sqrt, "tanh": np.tanh,
+    "remainder": np.remainder, "floor_divide": np.floor_divide,
+    "exp": np.exp, "log": np.log, "sqrt": np.sqrt, "tanh": np.tanh,
     "minimum": np.minimum, "maximum": np.maximum,
     "eq": np.equal, "ne": np.not_equal, "lt": np.less, "le": np.less_equal,
     "gt": np.greater, "ge": np.greater_equal,

@@ -10,6 +10,7 @@ import torch
 
 from rlrun.nn.capture.fusion import Planned, fuse
 from rlrun.nn.capture.kernels import numpy_steps
+from rlrun.nn.capture.layout import straighten
 from rlrun.nn.capture.recording import Buffer, Operation, View, leaves, map_leaves
 from rlrun.nn.capture.steps import Step, as_array, unfused
 from rlrun.nn.capture.threads import Race, ways_to_run
@@ -32,6 +33,7 @@ class Program:
         operations = _without_unused(operations, set(memory))
         operations = _without_constant(operations, memory)
         temporaries = buffers - memory.keys()
+        operations = straighten(operations, temporaries)
         _share_scratch(operations, memory)
         self._plan = [each for op in operations for each in _planned(op, memory, temporaries)]
         self.calls = [call for each in self._plan for call in unfused(each.step)]
