@@ -24,6 +24,7 @@ from rlrun.policies.trained import Trained
 from rlrun.training.evaluation import WIDTH, Actor, play
 
 _MOST_FPS = 30  # a faster env is shown in real time by leaving steps out
+_FLOOR_GROWTH = 25  # to a kilometre in most tasks; an endless floor takes twice as long to draw
 
 
 class Camera(gym.Wrapper[Any, Any, Any, Any]):
@@ -114,10 +115,10 @@ def _adjust(env: Any) -> None:
     # A good runner passes the floor's edge, which in Gymnasium's tasks is only drawn.
     if renderer.camera_id != -1 and type(env).__module__.startswith("gymnasium."):
         for floor in np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE):
-            size, material = model.geom_size[floor, :2], model.geom_matid[floor]
-            if size.all() and material != -1:
-                model.mat_texrepeat[material] /= size
-                size[:] = 0  # endless
+            size, material = model.geom_size[floor], model.geom_matid[floor]
+            if size.all() and material != -1 and not model.mat_texuniform[material]:
+                size *= _FLOOR_GROWTH
+                model.mat_texrepeat[material] *= _FLOOR_GROWTH
     # This takes a third of the time where OpenGL runs in software.
     model.vis.quality.shadowsize, model.vis.quality.offsamples = 1024, 0
 
