@@ -6,7 +6,7 @@ whose entry returns None, is replayed by torch.
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -83,9 +83,12 @@ def _clamp(
     return steps
 
 
+_full = lru_cache(np.full)  # the parts of a CNN's batch would each get zeros of their own
+
+
 def _filled(like: Array, value: float) -> Array:
     """A constant that broadcasts to `like`, in rows long enough to be fast."""
-    return np.full(like.shape[1:] if like.size > 4096 else like.shape, value, like.dtype)
+    return _full(like.shape[1:] if like.size > 4096 else like.shape, value, like.dtype)
 
 
 def _where(out: Array, condition: Array, chosen: Operand, otherwise: Operand) -> Steps:
