@@ -28,7 +28,7 @@ class CNN(nn.Module):
         self.geometry = [(kernel, stride) for _, kernel, stride in layers]
         self.layers = nn.ModuleList()
         height, width, channels = image.height, image.width, image.planes * image.depth
-        self.values_per_row = largest = height * width * channels  # kept for the backward pass
+        self._kept = largest = height * width * channels  # values of a row
         for outputs, kernel, stride in layers:
             if kernel > min(height, width):
                 raise InputError(
@@ -39,15 +39,19 @@ class CNN(nn.Module):
             self.layers.append(Linear(init, inputs, outputs, gain))
             height, width = (output_length(each, kernel, stride) for each in (height, width))
             channels, largest = outputs, max(largest, height * width * inputs)
-            self.values_per_row += height * width * channels
+            self._kept += height * width * channels
         self.size = height * width * channels
-        self._rows_in_cache = max(1, _PATCH_VALUES_IN_CACHE // largest)
+        self._largest = largest
+
+    def values_per_row(self, device: str) -> int:
+        """What a backward pass holds at once: activations, and patches with their gradient."""
+        return self._kept + 2 * self._largest // (_MOST_PARTS if device == "cpu" else 1)
 
     def forward(self, obs: Tensor) -> Tensor:
         """On the CPU, a few rows at a time pass all layers, which is a quarter faster."""
         if not obs.is_cpu or torch.compiler.is_exporting():  # an export takes any number of rows
             return self._encode(obs)
-        rows = max(self._rows_in_cache, -(-obs.shape[1] // _MOST_PARTS))
+        rows = max(_PATCH_VALUES_IN_CACHE // self._largest, -(-obs.shape[1] // _MOST_PARTS))
         parts = [self._encode(part) for part in torch.split(obs, rows, 1)]
         return torch.cat(parts, 1) if len(parts) > 1 else parts[0]
 

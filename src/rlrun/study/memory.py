@@ -24,7 +24,7 @@ def bytes_per_seed(settings: TrainingSettings, task: Task) -> int:
     weights = learner.agent.named_weights()
     width = sum(each.shape[-1] for name, each in weights.items() if name.endswith("weight"))
     row_values = _COPIES_OF_ACTIVATIONS * width + sum(
-        each.values_per_row
+        each.values_per_row(settings.device)
         for network in vars(learner.agent).values()
         if isinstance(network, nn.Module)
         for each in network.modules()
