@@ -112,7 +112,10 @@ def configure(
         identity.code,
         evaluation_hash(settings),
     )
-    return Configuration(request, identity, job, [notice] if notice else [])
+    notices = [notice] if notice else []
+    if task.spaces.byte_image and request.obs_norm.kind != "none":
+        notices.append("obs_norm does not act on images of bytes: the CNN scales them.")
+    return Configuration(request, identity, job, notices)
 
 
 def explain_fresh_folder(configuration: Configuration) -> None:
