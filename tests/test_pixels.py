@@ -12,6 +12,7 @@ from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 from support import ALGORITHMS, advance, request_for, rows, small, train, trainer_for
 from torch.nn import functional
 
+from rlrun import cli
 from rlrun.algos.agent import load_agent_type
 from rlrun.base.errors import InputError
 from rlrun.base.experience import Image, Spaces, Transitions, Unroll
@@ -96,6 +97,11 @@ def test_the_cnn_and_its_gradients_agree_with_conv2d(image, layers):
     for own, torchs in zip(found, with_gradients(expected), strict=True):
         assert torchs.abs().max() > 0
         torch.testing.assert_close(own, torchs, rtol=0, atol=1e-4 * torchs.abs().max().item())
+
+
+def test_without_layers_the_pixels_are_only_scaled():
+    cnn = CNN(Initializer((0,), "cnn", CPU), Image(1, 1, 2, 1, 200), [], None)
+    assert cnn(torch.tensor([[[50, 200]]], dtype=torch.uint8)).tolist() == [[[0.25, 1]]]
 
 
 def spot(algo, extra=""):
@@ -275,6 +281,13 @@ def test_images_of_floats_are_normalised_and_get_a_cnn():
     trainer = trainer_for(f"{small('dqn')} {line}")
     advance(trainer, 40)
     assert {"obs_norm.moments.mean", "q.net.cnn.layers.0.weight"} <= set(trainer.learner.policy(0))
+
+
+def test_a_normaliser_that_will_not_act_is_pointed_out(tmp_path, capsys):
+    for kind in ("running", "none"):
+        line = f"algo=ppo env=Spot-v0 obs_norm={kind} output_dir={tmp_path} --dry-run"
+        assert cli.main(line.split()) == 0
+        assert ("does not act on images" in capsys.readouterr().out) == (kind == "running")
 
 
 def test_an_env_that_only_declares_bytes_fails():

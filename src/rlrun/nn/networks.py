@@ -64,7 +64,7 @@ class CNN(nn.Module):
             # The same as scaling the pixels to [0, 1], for far less work.
             scaled = weight / image.brightest if index == 0 and image.brightest != 1 else weight
             x = convolve(x, scaled, bias, kernel, stride).relu()
-        return x.flatten(2)
+        return x.flatten(2) if self.geometry else x.flatten(2) / image.brightest
 
 
 class Network(MLP):
