@@ -3,10 +3,7 @@
 import itertools
 import math
 import multiprocessing
-import os
-import signal
 import sys
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
@@ -16,6 +13,7 @@ import numpy as np
 
 from rlrun.base.errors import InputError, describe
 from rlrun.base.experience import Array
+from rlrun.base.processes import follow_parent
 from rlrun.base.state import State
 from rlrun.envs.group import EnvGroup, Failures, Outputs, seconds_a_step
 from rlrun.envs.stack import Task
@@ -133,8 +131,7 @@ class RemoteGroup:
 
 
 def _serve(connection: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the worker needs its envs in order to save
-    threading.Thread(target=_end_with_worker, daemon=True).start()
+    follow_parent()
     groups: dict[int, EnvGroup] = {}
     while True:
         key, method, *args = connection.recv()
@@ -158,10 +155,3 @@ def _answer(groups: dict[int, EnvGroup], key: int, method: str, args: list[Any])
     if method in ("reset", "restore"):
         return result, group.outputs.obs[args[0] - group.first]
     return result
-
-
-def _end_with_worker() -> None:
-    worker = multiprocessing.parent_process()
-    assert worker is not None
-    worker.join()
-    os._exit(0)

@@ -16,8 +16,8 @@ from rlrun.envs.arcade import MinAtarGame, make_atari
 from rlrun.envs.settings import EnvSettings
 
 _INSTALL_BOX2D = 'pip install "gymnasium[box2d]"'
-_INSTALL_ATARI = 'pip install "rlrun[atari]"'
-_INSTALL_MINATAR = 'pip install "rlrun[minatar]"'
+_INSTALL_ATARI = "pip install ale-py opencv-python-headless"
+_INSTALL_MINATAR = "pip install minatar"
 _GAMES = {"ale_py": "atari", "minatar": "minatar"}  # the family of each package
 _SHAPE_OBSERVATIONS = (
     gym.ObservationWrapper,

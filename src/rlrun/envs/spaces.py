@@ -29,7 +29,7 @@ def observation_writer(space: Space[Any]) -> tuple[int, Writer]:
         return size, write_values
 
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        counts, starts = _counts_and_starts(space)
+        counts, starts = counts_and_starts(space)
         offsets = np.cumsum(counts) - counts
         parts = list(zip(counts.tolist(), starts.tolist(), offsets.tolist(), strict=True))
 
@@ -71,16 +71,16 @@ class ActionCodec:
         self._space = space
         self._is_scalar = isinstance(space, spaces.Discrete)
         if isinstance(space, spaces.Box):
-            self._low, self._high = space.low.ravel(), space.high.ravel()
-            low, high = self._low.astype(np.float64), self._high.astype(np.float64)
+            self.low, self.high = space.low.ravel(), space.high.ravel()
+            low, high = self.low.astype(np.float64), self.high.astype(np.float64)
             finite = (np.abs(low) < _UNBOUNDED) & (np.abs(high) < _UNBOUNDED)
             low, high = np.where(finite, low, -1), np.where(finite, high, 1)
-            self._centre, self._radius = (low + high) / 2, (high - low) / 2
-            self._rescales = bool((self._centre != 0).any() or (self._radius != 1).any())
+            self.centre, self.radius = (low + high) / 2, (high - low) / 2
+            self._rescales = bool((self.centre != 0).any() or (self.radius != 1).any())
             self._rounds = space.low.dtype.kind != "f"
             self.size, self.bounded = low.size, bool(finite.all())
         elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
-            counts, self._starts = _counts_and_starts(space)
+            counts, self.starts = counts_and_starts(space)
             self.size, self.choices = counts.size, tuple(counts.tolist())
         else:
             raise InputError(
@@ -92,10 +92,10 @@ class ActionCodec:
         """Turn [env, action] into a new array of the space's type, within its bounds."""
         values: Array
         if self.choices:
-            values = actions.astype(np.int64) + self._starts
+            values = actions.astype(np.int64) + self.starts
         else:
-            values = actions * self._radius + self._centre if self._rescales else actions
-            values = np.minimum(np.maximum(values, self._low), self._high)
+            values = actions * self.radius + self.centre if self._rescales else actions
+            values = np.minimum(np.maximum(values, self.low), self.high)
             if self._rounds:
                 values = values.round()
         return values.astype(self._space.dtype, copy=False)
@@ -107,7 +107,7 @@ class ActionCodec:
         return [each.reshape(self._space.shape) for each in decoded]
 
 
-def _counts_and_starts(space: Any) -> tuple[Array, Array]:
+def counts_and_starts(space: Any) -> tuple[Array, Array]:
     if isinstance(space, spaces.MultiBinary):
         size = int(np.prod(space.shape))
         return np.full(size, 2), np.zeros(size, np.int64)

@@ -11,7 +11,7 @@ from gymnasium import Space
 from torch import Tensor, nn
 
 from rlrun.base.experience import Array, Scaling
-from rlrun.envs.spaces import ActionCodec, _counts_and_starts
+from rlrun.envs.spaces import ActionCodec, counts_and_starts
 from rlrun.policies.parts import Part, parts_of
 from rlrun.training.trainer import Learner
 
@@ -47,7 +47,7 @@ class _Flatten(nn.Module):
         super().__init__()
         self._size, self._is_one_hot = int(np.prod(part.shape)), part.is_one_hot
         if part.is_one_hot:  # each output compares one input with one value
-            counts, starts = _counts_and_starts(part.space)
+            counts, starts = counts_and_starts(part.space)
             self.sources = torch.tensor(np.repeat(np.arange(self._size), counts))
             self.values = torch.cat(
                 [*map(torch.arange, starts.tolist(), (starts + counts).tolist())]
@@ -66,9 +66,9 @@ class _Decode(nn.Module):
         self._codec = codec = ActionCodec(space)
         self._shape, self._dtype = space.shape or (), torch.tensor(np.zeros(0, space.dtype)).dtype
         if codec.choices:
-            self.starts = torch.tensor(codec._starts)
+            self.starts = torch.tensor(codec.starts)
         else:
-            constants = codec._radius, codec._centre, codec._low, codec._high
+            constants = codec.radius, codec.centre, codec.low, codec.high
             self.radius, self.centre, self.low, self.high = map(_double, constants)
 
     def forward(self, action: Tensor) -> Tensor:

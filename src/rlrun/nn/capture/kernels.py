@@ -6,7 +6,7 @@ whose entry returns None, is replayed by torch.
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -76,19 +76,9 @@ def _clamp(
     steps = []
     for function, bound in ((np.maximum, low), (np.minimum, high)):
         if bound is not None:
-            # numpy vectorises these two only between whole arrays
-            full = bound if isinstance(bound, np.ndarray) else _filled(out, bound)
-            steps.append(_ufunc(function, out, values, full))
+            steps.append(_ufunc(function, out, values, bound))
             values = out
     return steps
-
-
-_full = lru_cache(np.full)  # the parts of a CNN's batch would each get zeros of their own
-
-
-def _filled(like: Array, value: float) -> Array:
-    """A constant that broadcasts to `like`, in rows long enough to be fast."""
-    return _full(like.shape[1:] if like.size > 4096 else like.shape, value, like.dtype)
 
 
 def _where(out: Array, condition: Array, chosen: Operand, otherwise: Operand) -> Steps:

@@ -1,7 +1,7 @@
 """What a CPU replay consists of: calls into a library, and elementwise steps that may be fused."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -51,5 +51,15 @@ def unfused(step: Step) -> list[Call]:
             return [partial(as_tensor(out).copy_, as_tensor(operands[0]))]
         return [partial(out.__setitem__, ..., *operands)]
     if function in (np.minimum, np.maximum):  # these deprecate a positional `out`
-        return [partial(function, *operands, out=out)]
+        return [partial(function, *(_spread(each, out) for each in operands), out=out)]
     return [partial(function, *operands, out)]
+
+
+_full = lru_cache(np.full)  # the parts of a CNN's batch would each get zeros of their own
+
+
+def _spread(operand: Array, out: Array) -> Array:
+    """A constant in long rows: numpy vectorises minimum and maximum only between whole arrays."""
+    if operand.ndim or operand.base is not None:  # a view of a tensor, which may change
+        return operand
+    return _full(out.shape[1:] if out.size > 4096 else out.shape, operand.item(), operand.dtype)
