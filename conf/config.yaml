@@ -19,6 +19,7 @@ eval:
 checkpoint:
   every_seconds: auto
 device: auto
+precision: float32
 workers: auto
 memory_gb: auto
 output_dir: outputs
@@ -28,4 +29,5 @@ env:
   wrappers: []
   max_episode_steps: null
   reward_scale: 1.0
+  image: auto
   budget: 1M

@@ -69,7 +69,7 @@ def test_settings_that_the_batch_does_not_cover_go_to_gymnasium(setting):
 def test_an_unstable_simulation_is_caught_and_leaves_no_log(setting, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     _, envs = started(f"env=HalfCheetah {setting}")
-    (envs._envs[1].data.qvel if setting else envs._rules.qvel[1])[:] = 1e12
+    (envs._own.envs[1].data.qvel if setting else envs._rules.qvel[1])[:] = 1e12
     for _ in range(2):
         envs.step(np.zeros((2, 1, 6), np.float32))
     assert {index: "unstable" in each.cause for index, each in envs.failures.items()} == {1: True}
@@ -130,7 +130,8 @@ def test_kwargs_reach_the_env_and_the_folder_as_given(tmp_path):
 
 
 def test_bytes_stay_bytes_in_the_replay():
-    trainer = trainer_for(f"{small('dqn')} env=probes:AnySpace-v0 env.kwargs.image=[20,20]")
+    line = "env=probes:AnySpace-v0 env.kwargs.image=[20,20] env.image=flat"
+    trainer = trainer_for(f"{small('dqn')} {line}")
     advance(trainer, 40)
     replay = trainer.learner.agent.replay
     assert replay.size_in_bytes() == 150 * (2 * 400 + 4 * 4)

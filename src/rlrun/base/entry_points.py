@@ -20,13 +20,15 @@ def split_entry_point(entry_point: str) -> tuple[str, str]:
     return module, name
 
 
-def import_module(module: str, setting: str) -> ModuleType:
+def import_module(module: str, setting: str, install: str = "") -> ModuleType:
     """`setting` is the words that asked for the module, such as `env=maze:Maze`."""
     try:
         return importlib.import_module(module)
     except Exception as error:
         hint = ""
-        if module.endswith(".py") or "/" in module:
+        if install:
+            hint = f" Install it with: {install}"
+        elif module.endswith(".py") or "/" in module:
             hint = " Name a module, not a file: folder/maze.py is folder.maze."
         elif isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}."):
             hint = " It must be in the working folder, on PYTHONPATH or installed."

@@ -15,7 +15,7 @@ import torch
 import yaml
 
 from rlrun.base.entry_points import split_entry_point
-from rlrun.envs.making import entry_module, family_of, load_wrapper, spec_of
+from rlrun.envs.making import entry_module, family_of, is_preprocessed, load_wrapper, spec_of
 from rlrun.envs.stack import Task
 from rlrun.envs.tasks import BATCHED_MUJOCO
 from rlrun.store.configuration import short_hash
@@ -25,7 +25,7 @@ from rlrun.training.job import Provenance
 from rlrun.training.settings import TrainingSettings
 
 _CORE_LIBRARIES = {"torch", "numpy", "gymnasium"}
-_DISTRIBUTIONS = {"ale_py": "ale-py", "mujoco": "mujoco", "box2d": "Box2D"}
+_DISTRIBUTIONS = {"ale_py": "ale-py", "minatar": "MinAtar", "mujoco": "mujoco", "box2d": "Box2D"}
 
 
 def identify(settings: TrainingSettings, task: Task) -> Identity:
@@ -50,6 +50,8 @@ def identify(settings: TrainingSettings, task: Task) -> Identity:
         for each in {family_of(spec), *packages.values()}
         if each in _DISTRIBUTIONS
     }
+    if is_preprocessed(settings.env):
+        libraries.add("cv2")  # which resizes the frames
 
     kwargs = [spec.kwargs | settings.env.kwargs, *(each.kwargs for each in settings.env.wrappers)]
     for name, value in (item for each in kwargs for item in each.items()):

@@ -5,8 +5,9 @@ from typing import Literal
 from pydantic import SerializeAsAny
 
 from rlrun.algos.agent import AlgoSettings
-from rlrun.base.settings import Count, CountOrZero, Positive, Settings
+from rlrun.base.settings import Count, CountOrZero, Positive, Settings, added_later
 from rlrun.envs.settings import EnvSettings, ObsNormSettings, RewardNormSettings
+from rlrun.nn.capture import Precision
 
 
 class EvalSettings(Settings):
@@ -28,6 +29,7 @@ class TrainingSettings(Settings):
     eval: EvalSettings
     checkpoint: CheckpointSettings
     device: Literal["auto", "cpu", "cuda"]
+    precision: Precision = added_later("float32")  # of large matrix products
 
     @property
     def budget(self) -> int:

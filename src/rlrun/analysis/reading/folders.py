@@ -17,7 +17,7 @@ from rlrun.store.run import RunFolder
 from rlrun.store.tables import Table
 
 # The rest of config.yaml says how a run is scheduled, logged and evaluated, not what it learns.
-_TRAINING_SECTIONS = ("algo", "env", "obs_norm", "reward_norm", "steps")
+_TRAINING_SECTIONS = ("algo", "env", "obs_norm", "reward_norm", "steps", "precision")
 
 
 def read_configuration(
