@@ -249,6 +249,20 @@ def test_frames_give_the_samples_of_a_replay_that_stores_everything(stacked, n_s
     assert len(held[1]) < capacity  # some rows did lose their frames
 
 
+def test_per_dqn_gives_no_priority_to_rows_without_frames():
+    trainer = trainer_for(
+        spot(
+            "per_dqn",
+            "algo.replay_size=300 algo.warmup_steps=580 steps=600 env.max_episode_steps=2",
+        )
+    )
+    advance(trainer, 600)
+    agent, every = trainer.learner.agent, torch.arange(300, dtype=torch.float64)[None] / 300
+    held = set(agent.replay.choose(every)[0].tolist())
+    assert set(agent.priorities.tree.flatten()[:300].nonzero()[:, 0].tolist()) == held
+    assert len(held) < 300
+
+
 def test_a_million_atari_frames_are_estimated_at_their_size():
     request = request_for("algo=dqn env=ALE/Pong-v5 algo.replay_size=1M")
     assert 1 < bytes_per_seed(request.training(), check_task(request)) / (10**6 * 84 * 84) < 1.04
@@ -355,7 +369,7 @@ def test_atari_actions_stick_at_the_chosen_rate():
 
 @pytest.mark.parametrize(
     "name",
-    ["ALE/Pong-v5", "ALE/MsPacman-v5"]
+    ["ALE/Pong-v5", "ALE/Tennis-v5"]
     + [
         f"MinAtar/{each}-v1"
         for each in ("Asterix", "Breakout", "Freeway", "Seaquest", "SpaceInvaders")
@@ -384,6 +398,7 @@ def test_an_episode_depends_only_on_its_seed_and_actions(name):
             None,
         ),
         ("ALE/Pong-v5 env.kwargs.obs_type=ram", None, None),
+        ("ALE/Backgammon-v5", Image(4, 84, 84, 1, 255, 4), 27_000),  # it has no idle action
         ("MinAtar/Seaquest-v1", Image(1, 10, 10, 10), None),
     ],
 )

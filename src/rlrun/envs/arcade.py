@@ -30,21 +30,16 @@ def make_atari(
     spec: EnvSpec, kwargs: Mapping[str, Any], max_episode_steps: int | None
 ) -> gym.Env[Any, Any]:
     """The preprocessing of Mnih et al. (2015). A lost life does not end the episode."""
-    registered = {"repeat_action_probability": spec.kwargs["repeat_action_probability"]}
-    if kwargs.get("continuous"):  # no-ops are discrete actions
-        registered["noop_max"] = 0
     if not isinstance(spec.kwargs["frameskip"], int) and "frameskip" not in kwargs:
         raise ValueError("it skips a random number of frames: use its v5, or set kwargs.frameskip")
     chosen = {key: kwargs[key] for key in AtariOptions.model_fields if key in kwargs}
-    try:
-        options = AtariOptions(**registered | chosen)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        key, message = problem["loc"][0], plain(problem["msg"])
-        raise InputError(f"env.kwargs.{key}={problem['input']}: {message}.") from error
     emulator = {key: value for key, value in kwargs.items() if key not in chosen}
     emulator |= {"frameskip": 1, "repeat_action_probability": 0.0, "obs_type": "grayscale"}
     env: gym.Env[Any, Any] = _FromSnapshot(gym.make(spec, disable_env_checker=True, **emulator))
+    usual = {"repeat_action_probability": spec.kwargs["repeat_action_probability"]}
+    if kwargs.get("continuous") or env.get_wrapper_attr("get_action_meanings")()[0] != "NOOP":
+        usual["noop_max"] = 0  # there is no action 0 that does nothing
+    options = _checked(usual | chosen)
     if options.repeat_action_probability:  # the emulator's own draws cannot be seeded cheaply
         env = StickyAction(env, options.repeat_action_probability)
     env = AtariPreprocessing(env, options.noop_max, options.frameskip, options.screen_size)
@@ -53,6 +48,15 @@ def make_atari(
     frames = (spec.kwargs | emulator).get("max_num_frames_per_episode")
     limit = max_episode_steps or (frames and -(-frames // options.frameskip))
     return TimeLimit(env, limit) if limit else env
+
+
+def _checked(options: Mapping[str, Any]) -> AtariOptions:
+    try:
+        return AtariOptions(**options)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key, message = problem["loc"][0], plain(problem["msg"])
+        raise InputError(f"env.kwargs.{key}={problem['input']}: {message}.") from error
 
 
 class _FromSnapshot(gym.Wrapper[Any, Any, Any, Any]):
