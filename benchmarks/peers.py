@@ -42,7 +42,9 @@ def train(peer, algorithm, env, envs, normalize, settings, steps, every, core):
         zeros = np.zeros(vector.action_space.shape)
         settings["action_noise"] = NormalActionNoise(zeros, zeros + 0.1)
     model_type = getattr(importlib.import_module(peer), algorithm)
-    model = model_type(policy, VecNormalize(vector) if normalize else vector, seed=core, **settings)
+    model = model_type(
+        policy, VecNormalize(vector) if normalize else vector, seed=core, device="cpu", **settings
+    )
     model.learn(steps, Clock())
     print(json.dumps([*clock, (steps, time.time())]))
 

@@ -4,7 +4,7 @@
     python benchmarks/speed.py [WORD ...]     # only the cases whose names hold every word
 
 Each peer gets one process for each core, pinned to it and training one seed, since further seeds
-would only queue behind those. A one-seed case runs alone on the machine. Rates are environment
+would only queue behind those. A one-seed case runs on one core. Rates are environment
 steps per second summed over seeds, from the step at which a case has settled to its last.
 Start-up is the time from launch to the first logged update, compiling included.
 """
@@ -119,7 +119,8 @@ def main():
         if not all(word.lower() in case.lower() for word in arguments.words):
             continue
         line = f"{work.line} env={work.env} seeds={seeds} steps={work.steps} {extra}"
-        own = time_rlrun(f"{line} overlays=false device=cpu", work.settled)
+        cores = min(seeds, len(os.sched_getaffinity(0)))  # as many as the peers can use
+        own = time_rlrun(f"{line} overlays=false device=cpu workers={cores}", work.settled)
         peers = [time_peer(arguments.peer_python, each, work, seeds) for each in work.peers]
         rates = [f"{each.rate:,.0f}" for each in (own, *peers)] + [""] * (2 - len(peers))
         cells = [

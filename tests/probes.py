@@ -83,6 +83,11 @@ class AnySpace(gym.Env):
         return self.observation_space.sample(), np.float32(1), np.False_, False, {}
 
 
+class Reporting(gym.Wrapper):
+    def close(self):
+        print("closed in", os.getpid())
+
+
 class Bonus(gym.RewardWrapper):
     def reward(self, reward):
         return reward + 100

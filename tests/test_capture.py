@@ -36,6 +36,9 @@ DIFFERENTIABLE = [
     lambda x, y: x.gather(-1, y.argmax(-1, keepdim=True)) + x.index_select(1, y[0].argmax(0)[:1]),
     lambda x, y: x * torch.tensor([1.0]).add_(y.mean()) * torch.zeros_like(y).add_(y),
     lambda x, y: x * ((y > 0) & ~(y > 1) | (y < -1)).sum(-1, keepdim=True) * ((y * 9).long() % 4),
+    lambda x, y: x * (2 / (y > 0).sum(1, keepdim=True).clamp(min=1) + (y * y).byte().sqrt()),
+    lambda x, y: x.relu().sqrt().clamp(min=0.1) + x[:, :0].sum(1, keepdim=True) + x.sum().sum(0),
+    lambda x, y: torch.bmm(x, y.mT).mT + torch.bmm(y, x.mT),
 ]
 
 
@@ -50,6 +53,12 @@ def test_values_and_gradients_match_torch(function, shape):
         for found, wanted in zip(captured(x, y), expected, strict=True):
             tolerance = 1e-4 * max(1, wanted.abs().max().item())
             torch.testing.assert_close(found, wanted.detach(), atol=tolerance, rtol=1e-4)
+
+
+def test_a_product_that_is_reshaped_and_transposed_keeps_its_order():
+    function = Captured(lambda x, y: torch.bmm(x, y).view(1, 3, 2).mT * 1, CPU)
+    found = function.numpy(np.eye(2)[None], np.arange(6.0).reshape(1, 2, 3))
+    assert found.tolist() == [[[0, 2, 4], [1, 3, 5]]]
 
 
 def test_the_first_call_changes_state_once():

@@ -1,23 +1,24 @@
 """Sharing out cores and cards, and envs on spare cores."""
 
 import copy
+import gc
 import multiprocessing
+import re
 import subprocess
 import sys
 from types import SimpleNamespace
 
-import numpy as np
+import joblib
 import psutil
 import pytest
 from support import (
     ENVIRONMENT,
     advance,
+    command,
     outcome,
-    record,
     request_for,
     small,
     start,
-    train,
     trainer_for,
     wait_until,
 )
@@ -32,6 +33,7 @@ from rlrun.study.scheduling import next_start
 from rlrun.training.trainer import Trainer
 
 SLOW = f"{small('ppo')} env=probes:Drift-v0 env.kwargs.delay=0.0005 algo.num_envs=3 steps=192"
+needs_a_spare_core = pytest.mark.skipif(joblib.cpu_count() < 2, reason="needs a spare core")
 
 
 def started(devices, workers, cores, gpus=0):
@@ -52,13 +54,14 @@ def test_cores_and_cards_are_shared_out():
     assert started("cuda cuda", 1, 16, gpus=1) == {0: (16, 0)}
     assert started("cuda cuda cuda", 2, 16, gpus=2) == {0: (8, 0), 1: (8, 1)}
     assert started("cuda cuda cpu", 4, 4, gpus=1) == {0: (2, 0), 2: (2, None)}
+    assert started("cpu cpu cpu cpu cuda", 4, 4, gpus=1) == {4: (2, 0), 0: (1, None), 1: (1, None)}
 
 
 def test_workers_bounds_the_spare_cores(tmp_path):
     for workers in (1, 2):
         request = request_for(f"workers={workers} output_dir={tmp_path}")
         plan = make_plan([configure(request, check_task(request), "", "", lambda: False)])
-        assert (plan.workers, plan.cores) == (1, min(workers, len(psutil.Process().cpu_affinity())))
+        assert (plan.workers, plan.cores) == (1, min(workers, joblib.cpu_count()))
 
 
 @pytest.mark.parametrize(
@@ -103,6 +106,8 @@ def test_mujoco_on_threads_is_the_same():
         advance(trainer, 400)
         states.add(digest(trainer.save(1)))
     assert len(states) == 1
+    del trainer
+    gc.collect()  # later tests fork, and a child cannot end these threads
 
 
 def test_slow_envs_in_hosts_train_fail_and_resume_as_they_do_in_one_process():
@@ -133,16 +138,25 @@ def test_a_quick_env_stays_in_one_process():
         assert not trainer_for("algo=ppo env=CartPole algo.num_envs=2").envs._remote
 
 
-def test_spare_cores_change_no_result_and_a_crash_in_a_host_is_reported(tmp_path):
-    one, two = (train(f"{SLOW} workers={each}", tmp_path / str(each)) for each in (1, 2))
+@needs_a_spare_core
+def test_spare_cores_change_no_result(tmp_path):
+    line = f"{SLOW} env.wrappers=[probes:Reporting]"
+    processes = []
+    for workers in (1, 2):
+        result = command(f"{line} workers={workers} output_dir={workers}", tmp_path, check=True)
+        processes.append({*re.findall(r"closed in (\d+)", result.stdout)})
+    one, two = (next(tmp_path.glob(f"{workers}/*/*")) for workers in (1, 2))
+    assert len(processes[1]) == len(processes[0]) + 1
     assert outcome(one, 0) == outcome(two, 0)
     assert (one / "seed-0/evals.csv").read_bytes() == (two / "seed-0/evals.csv").read_bytes()
-    with env_hosts(1), pytest.raises(RuntimeError, match="steps envs died"):
+
+
+def test_a_crash_in_a_host_is_reported():
+    with env_hosts(1), pytest.raises(RuntimeError, match=r"steps envs died \(SIGKILL\)"):
         advance(trainer_for(f"{SLOW} env.kwargs.fault=crash env.kwargs.episode=0", (0, 1)), 192)
-    assert np.isfinite(record(two, 0)["score"])
 
 
-@pytest.mark.skipif(len(psutil.Process().cpu_affinity()) < 2, reason="needs a spare core")
+@needs_a_spare_core
 def test_no_host_outlives_a_killed_worker(tmp_path):
     process = start(f"{SLOW} steps=1M workers=2", tmp_path)
     try:

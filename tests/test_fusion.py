@@ -1,5 +1,6 @@
 """Fusing and spare cores may change the speed of a replay, and no bit of its result."""
 
+import functools
 import time
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 from support import ALGORITHMS, advance, small, trainer_for
 
 from rlrun.base import cores
-from rlrun.nn.capture import Captured, loops, threads
+from rlrun.nn.capture import Captured, loops, program, threads
 from rlrun.nn.capture.fusion import Planned, fuse
 from rlrun.nn.capture.steps import BFLOAT16, Elementwise, as_tensor, unfused
 from rlrun.store.run import digest
@@ -32,8 +33,9 @@ def filled(rng, dtype, shape):
 
 
 def same(first, second):
-    """Equal to the bit, but for which NaN it is and for the sign of a zero."""
-    return np.array_equal(first, second, equal_nan=first.dtype.kind == "f")
+    """Equal to the bit, but for which NaN it is."""
+    plain = [np.where(each != each, np.nan, each).astype(each.dtype) for each in (first, second)]
+    return plain[0].tobytes() == plain[1].tobytes()
 
 
 def run(steps, fused):
@@ -157,14 +159,43 @@ def test_a_function_is_fused_once_it_has_run_for_a_while(monkeypatch):
 def test_products_on_two_threads_change_no_bit(monkeypatch):
     monkeypatch.setenv("RLRUN_FUSE", "always")
     monkeypatch.setattr(threads, "_TRIAL", 0)  # so that the two ways take turns
-    policies, line = [], "algo=td3 env=Pendulum algo.warmup_steps=5 steps=100"
+    policies, races, line = [], [], "algo=td3 env=Pendulum algo.warmup_steps=5 steps=100"
+    monkeypatch.setattr(program, "Race", lambda ways: races.append(ways) or threads.Race(ways))
     for count in (1, 2):
         with cores.allowed(count):
             trainer = trainer_for(line)
             advance(trainer, 20)
         policies.append(digest(trainer.learner.policy(0)))
     assert policies[0] == policies[1]
-    assert threads._blas.cache_info().hits
+    if not races:
+        pytest.skip("on this BLAS kernel, threads would change the bits of TD3's products")
+
+
+def test_only_products_that_keep_their_bits_go_on_threads():
+    rng = np.random.default_rng(0)
+    for side in (192, 250, 256, 384):
+        left, other = rng.standard_normal((2, 1, side, side), np.float32)
+        for right in (other, other.mT, left.mT):
+            out, results = np.empty_like(left), set()
+            with cores.allowed(2):
+                ways = threads.ways_to_run([functools.partial(np.matmul, left, right, out)])
+            for (call,) in ways:
+                call()
+                results.add(out.tobytes())
+            assert len(results) == 1
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda x: x.clone().unfold(1, 4, 1).add_(1), lambda x: x.double().float()],
+)
+def test_odd_functions_are_the_same_fused_or_not(function, monkeypatch):
+    results = set()
+    for mode in ("never", "always"):
+        monkeypatch.setenv("RLRUN_FUSE", mode)
+        values = np.geomspace(1e-44, 1, 80, dtype=np.float32).reshape(2, 40)
+        results.add(Captured(function)(values).numpy().tobytes())
+    assert len(results) == 1
 
 
 def test_a_race_follows_the_faster_way(monkeypatch):

@@ -1,6 +1,7 @@
 """The CUDA path. `make gpu` runs these; `-m slow` runs the same checks on a CPU."""
 
 import copy
+import json
 import os
 import signal
 
@@ -102,6 +103,16 @@ def test_the_command_resumes_and_verifies(device, tmp_path):
     assert record(resumed, 2)["resumed_at"] and not record(resumed, 2)["inexact"]
     assert outcome(resumed, 2) == outcome(unbroken, 2)
     finish("verify outputs --steps 1000", tmp_path / "broken")
+
+
+def test_auto_shares_a_sweep_between_cores_and_cards(device, tmp_path):
+    line = "-m algo=ppo,sac,td3 env=Hopper overlays=false seeds=2 steps=2048"
+    finish(f"{line} device={'auto' if device == 'cuda' else 'cpu'}", tmp_path)
+    chosen = {
+        file.parent.name.partition("-")[0]: json.loads(file.read_text())["device"]
+        for file in tmp_path.rglob("identity.json")
+    }
+    assert chosen == {"ppo": "cpu", "sac": device, "td3": device}
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,16 @@
-"""What a helper process does first."""
+"""What helper processes have in common."""
 
+import gc
 import multiprocessing
 import os
 import signal
 import threading
+
+
+def ending(exit_code: int | None) -> str:
+    return (
+        signal.Signals(-exit_code).name if exit_code and exit_code < 0 else f"exit code {exit_code}"
+    )
 
 
 def follow_parent() -> None:
@@ -15,5 +22,6 @@ def follow_parent() -> None:
         parent.join()
         os._exit(1)
 
+    gc.freeze()  # inherited garbage may own threads that this process lacks
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

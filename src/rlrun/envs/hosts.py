@@ -13,7 +13,7 @@ import numpy as np
 
 from rlrun.base.errors import InputError, describe
 from rlrun.base.experience import Array
-from rlrun.base.processes import follow_parent
+from rlrun.base.processes import ending, follow_parent
 from rlrun.base.state import State
 from rlrun.envs.group import EnvGroup, Failures, Outputs, seconds_a_step
 from rlrun.envs.stack import Task
@@ -33,13 +33,16 @@ class Host:
         try:
             self._connection.send(request)
         except OSError as error:
-            raise RuntimeError("a process that steps envs died") from error
+            raise self._death() from error
 
     def receive(self) -> Any:
         try:
+            while not self._connection.poll(0.25):
+                if not self._process.is_alive():  # a child of the env may hold the pipe open
+                    raise EOFError
             reply = self._connection.recv()
         except (EOFError, OSError) as error:
-            raise RuntimeError("a process that steps envs died") from error
+            raise self._death() from error
         if isinstance(reply, Exception):
             raise reply
         return reply
@@ -47,6 +50,10 @@ class Host:
     def ask(self, *request: Any) -> Any:
         self.send(*request)
         return self.receive()
+
+    def _death(self) -> RuntimeError:
+        self._process.join(1)
+        return RuntimeError(f"a process that steps envs died ({ending(self._process.exitcode)})")
 
     def stop(self) -> None:
         self._process.kill()
@@ -150,6 +157,8 @@ def _answer(groups: dict[int, EnvGroup], key: int, method: str, args: list[Any])
         return None
     group = groups.pop(key) if method == "close" else groups[key]
     result = getattr(group, method)(*args)
+    if method == "close":  # a host is killed in the end, with what the envs printed still buffered
+        sys.stdout.flush()
     if method == "step":
         return result, [each.tobytes() for each in group.outputs]
     if method in ("reset", "restore"):

@@ -118,7 +118,7 @@ class Replay(Stateful):
         new = torch.from_numpy(values.reshape(len(values), -1, values.shape[-1]))
         count, start = new.shape[1], self.added % self.capacity
         fits = min(count, self.capacity - start)
-        ring[:, start : start + fits].copy_(new[:, :fits])
+        ring[:, start : start + fits].copy_(new[:, :fits], non_blocking=True)
         if fits < count:
             ring[:, : count - fits].copy_(new[:, fits:])
 

@@ -16,6 +16,7 @@ _ENV_BYTES = {GYMNASIUM: 2 * 10**6, BATCHED_MUJOCO: 3 * 10**5}
 _COPIES_OF_WEIGHTS = 8  # gradients and the optimiser's temporaries
 _COPIES_OF_ACTIVATIONS = 6
 _COPIES_OF_UNROLL = 3
+_GRAPHS = 3  # that pass a whole batch; each CUDA graph keeps its temporaries to itself
 
 
 def bytes_per_seed(settings: TrainingSettings, task: Task) -> int:
@@ -35,7 +36,7 @@ def bytes_per_seed(settings: TrainingSettings, task: Task) -> int:
         state
         + _COPIES_OF_UNROLL * (learner.size_in_bytes() - state)
         + _COPIES_OF_WEIGHTS * sum(each.nbytes for each in weights.values())
-        + 4 * row_values * learner.agent.batch_rows
+        + 4 * row_values * learner.agent.batch_rows * (_GRAPHS if settings.device == "cuda" else 1)
         + _ENV_BYTES[task.engine] * (settings.algo.num_envs + min(settings.eval.episodes, 10))
     )
 

@@ -15,10 +15,11 @@ from typing import Any, NamedTuple
 
 import torch
 
+from rlrun.base.processes import ending
 from rlrun.store.configuration import ConfigurationFolder
 from rlrun.store.records import Failure, RunRecord
 from rlrun.study.planning import Plan, Stack
-from rlrun.study.scheduling import Allotment, next_start
+from rlrun.study.scheduling import Allotment, next_start, vacancies
 from rlrun.study.worker import STOP_SIGNALS, Problem, run_worker
 from rlrun.tracking.mirror import Mirror
 from rlrun.tracking.progress import Display
@@ -93,16 +94,22 @@ class Pool:
     def _cut_a_stack_for_idle_workers(self) -> None:
         """Jobs differ a hundredfold in cost, so the slowest would end alone on one core."""
         workers = self._workers.values()
-        if len(workers) < self._plan.workers and not any(each.is_being_cut for each in workers):
+        if not any(each.is_being_cut for each in workers):
             worthwhile = [
                 each
                 for each in workers
-                if each.seconds_saved_by_cutting() > 0 and each.stack.is_movable
+                if self._vacancies(without=each) > 1
+                and each.seconds_saved_by_cutting() > 0
+                and each.stack.is_movable
             ]
             if worthwhile:
                 slowest = max(worthwhile, key=_Worker.seconds_saved_by_cutting)
                 slowest.is_being_cut = True
                 slowest.process.terminate()
+
+    def _vacancies(self, without: _Worker | None = None) -> int:
+        running = [each.allotment for each in self._workers.values() if each is not without]
+        return vacancies(self._plan, running)
 
     def _start_stacks(self) -> None:
         while not self._stopping:
@@ -151,6 +158,7 @@ class Pool:
         connection.close()
         worker.process.join()
         code, problem, seeds = worker.process.exitcode, worker.problem, sorted(worker.open_seeds)
+        cause = problem.cause if problem else f"the worker died ({ending(code)})"
         if problem and problem.fatal:
             self.problems.append(problem.cause)
             self._has_fatal_problem = True
@@ -159,20 +167,20 @@ class Pool:
             return
         elif code == 0 and problem is None and worker.is_being_cut:
             rest = Stack(worker.stack.job, tuple(seeds), worker.steps)
-            self._waiting.extend(rest.cut(self._plan.workers - len(self._workers)))
+            self._waiting.extend(rest.cut(max(1, self._vacancies())))
         elif code == 0 and problem is None:  # the worker alone was told to stop
             self.interrupted = True
             self._signal_workers(signal.SIGTERM)
         elif len(worker.stack.seeds) > 1:
-            # One seed may have brought its stack down, so each gets a process of its own.
-            self._waiting.extend(dataclasses.replace(worker.stack, seeds=(seed,)) for seed in seeds)
+            # One seed may have brought its stack down. On a GPU, memory is the likelier cause.
+            rest = dataclasses.replace(worker.stack, seeds=tuple(seeds))
+            self._waiting.extend(rest.cut(len(seeds) if worker.allotment.gpu is None else 2))
+            if worker.allotment.gpu is not None:
+                self._display.say(f"{rest.job.folder.name}: {cause}. Trying smaller stacks.")
         elif problem and problem.locked:
             self.problems.append(problem.cause)
         else:
-            ending = f"{signal.Signals(-code).name}" if code < 0 else f"exit code {code}"
-            self._record_failure(
-                worker.stack, problem.cause if problem else f"the worker died ({ending})"
-            )
+            self._record_failure(worker.stack, cause)
 
     def _record_failure(self, stack: Stack, cause: str) -> None:
         run = ConfigurationFolder(stack.job.folder).run(stack.seeds[0])

@@ -1,6 +1,7 @@
 """The one wrapper that makes a function replayable on any device."""
 
 import functools
+import gc
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -172,6 +173,7 @@ def _cuda_graph(run: Callable[[], ResultT]) -> tuple[ResultT, Callable[[], None]
     with torch.cuda.stream(side_stream), Recorder():  # the warm-up that CUDA needs, then undone
         run()
     torch.cuda.current_stream().wait_stream(side_stream)
+    gc.collect()  # an old graph that was freed during the capture would spoil it
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         result = run()

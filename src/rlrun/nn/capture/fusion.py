@@ -96,7 +96,11 @@ def _hazards(first: Elementwise, second: Elementwise) -> list[tuple[Array, Array
 
 
 def _overlaps_itself(step: Elementwise) -> bool:
-    out = step.out
+    out, span = step.out, 0
+    for stride, length in sorted(zip(out.strides, out.shape, strict=True)):
+        if length > 1 and stride <= span:  # as in the windows of `unfold`
+            return True
+        span += stride * (length - 1)
     return any(
         _overlap(each, out) and place_of(each, out) != place_of(out, out) for each in step.operands
     )

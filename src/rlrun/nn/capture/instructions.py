@@ -64,7 +64,8 @@ _RECIPES: dict[str, Any] = {"f": _FLOAT_RECIPES, "i": _INTEGER_RECIPES, "b": _BO
 
 # By the types cast from and to, as numpy's letters for them. {U} is the type cast to.
 _CASTS = {
-    "fd": ["fpext {T} {0} to {U}"],
+    # Without the fence LLVM would drop a cast there and back, which flushes denormal numbers.
+    "fd": ["fpext {T} {0} to {U}", "call {U} @llvm.arithmetic.fence({U} {1})"],
     "df": ["fptrunc {T} {0} to {U}"],
     **{f"l{to}": ["sitofp {T} {0} to {U}"] for to in "fd"},
     **{f"{small}{to}": ["uitofp {T} {0} to {U}"] for small in "?B" for to in "fd"},
@@ -104,6 +105,9 @@ def _method(step: Elementwise) -> _Method:
         return _Method([], [out.dtype], out.dtype)
     if function == "where":
         return _Method(["select {B} {0}, {T} {1}, {T} {2}"], [_BOOL, *[out.dtype] * 2], out.dtype)
+    if function == "gate":
+        recipe = ["fcmp ogt {T} {0}, {1}", "select {B} {3}, {T} {2}, {T} zeroinitializer"]
+        return _Method(recipe, [out.dtype] * 3, out.dtype)
     *types, result = function.resolve_dtypes((*(each.dtype for each in operands), None))
     return _Method(_RECIPES.get(types[0].kind, {}).get(function.__name__), types, result)
 

@@ -23,7 +23,10 @@ _SHORT_AXIS = 6  # up to here, a pass for each entry beats numpy's reduction
 
 
 def numpy_steps(name: str, out: Array, args: Sequence[Any], kwargs: dict[str, Any]) -> Steps:
-    has_bfloat16 = any(each.dtype == BFLOAT16 for each in leaves([out, args], np.ndarray))
+    arrays = leaves([out, args], np.ndarray)
+    if not all(each.size for each in arrays):
+        return None
+    has_bfloat16 = any(each.dtype == BFLOAT16 for each in arrays)
     kernel = (_BFLOAT16_KERNELS if has_bfloat16 else _KERNELS).get(name)
     return None if kernel is None else kernel(out, *args, **kwargs)
 
@@ -43,7 +46,11 @@ def _ufunc(function: np.ufunc, out: Array, *operands: Operand) -> Step:
 def _elementwise(function: np.ufunc) -> Callable[..., Steps]:
     def kernel(out: Array, *operands: Operand, **options: Any) -> Steps:
         plain = len(operands) == function.nin and options in ({}, {"alpha": 1})
-        return [_ufunc(function, out, *operands)] if plain else None
+        if not plain:
+            return None
+        if function.nin == 1 and out.dtype.kind == "f" != np.result_type(*operands).kind:
+            return [_assign(out, *operands), _ufunc(function, out, out)]  # as torch does
+        return [_ufunc(function, out, *operands)]
 
     return kernel
 
@@ -94,7 +101,7 @@ def _tanh_backward(out: Array, gradient: Array, result: Array) -> Steps:
 
 
 def _relu_backward(out: Array, gradient: Array, result: Array, threshold: float) -> Steps:
-    return [_ufunc(np.greater, out, result, threshold), _ufunc(np.multiply, out, out, gradient)]
+    return [Elementwise("gate", _arrays([result, threshold, gradient], out.dtype), out)]
 
 
 def _matmul(out: Array, left: Array, right: Array) -> list[Step]:
@@ -115,6 +122,8 @@ def _affine(out: Array, bias: Array, left: Array, right: Array, **scales: float)
 
 
 def _reduce(function: np.ufunc, out: Array, values: Array, axes: Any, keep: bool) -> list[Step]:
+    if not values.ndim:
+        return [_assign(out, values)]
     axes = tuple(sorted(axis % values.ndim for axis in axes)) if axes else (*range(values.ndim),)
     kept = out if keep else np.expand_dims(out, axes)
     long_axes = [axis for axis in axes if values.shape[axis] > 1]
@@ -155,7 +164,6 @@ def _argmax(out: Array, values: Array, axis: int | None = None, keep: bool = Fal
 
 
 def _concatenate(out: Array, parts: list[Array], axis: int = 0) -> Steps:
-    parts = [each for each in parts if each.size]
     ends = np.cumsum([each.shape[axis] for each in parts])
     return [*map(_assign, np.split(out, ends[:-1], axis), parts)]
 

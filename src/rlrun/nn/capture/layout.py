@@ -15,13 +15,15 @@ from rlrun.nn.capture.recording import Buffer, Operation, View, leaves, map_leav
 def straighten(operations: list[Operation], temporaries: set[Buffer]) -> list[Operation]:
     # For each use of a buffer: whether it lies by columns, or None if it is no whole matrix stack.
     uses: dict[Buffer, set[bool | None]] = defaultdict(set)
+    shapes: dict[Buffer, set[tuple[int, ...]]] = defaultdict(set)  # of a matrix, as it lies
     for operation in operations:
         views = leaves([operation.args, [*operation.kwargs.values()], operation.results], View)
         for view in views:
             by_columns = _lies_by_columns(view)
+            shapes[view.buffer].add(view.shape[:0:-1] if by_columns else view.shape[1:])
             if by_columns is None or operation.function is not torch.ops.aten.bmm.default:
                 uses[view.buffer].add(by_columns)
-    turned = {buffer for buffer in temporaries if uses[buffer] == {True}}
+    turned = {each for each in temporaries if uses[each] == {True} and len(shapes[each]) == 1}
 
     def turn(view: View) -> View:
         if view.buffer not in turned:

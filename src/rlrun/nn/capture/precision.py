@@ -14,7 +14,7 @@ SMALLEST_SIDE = 128  # below this the casts cost more than they save
 class BFloat16Products(TorchFunctionMode):
     """Rounds the factors and the result of each large product, and so those of its gradients.
 
-    Only one seed's shapes decide. Acting, narrow first layers and heads stay in float32.
+    Only one seed's shapes decide, so the stack does not.
     """
 
     def __torch_function__(

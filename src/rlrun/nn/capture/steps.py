@@ -15,9 +15,12 @@ BFLOAT16 = np.dtype("V2")  # numpy has no such type, so these arrays only say wh
 
 
 class Elementwise(NamedTuple):
-    """`out` is computed element by element from operands that broadcast to its shape."""
+    """`out` is computed element by element from operands that broadcast to its shape.
 
-    function: np.ufunc | Literal["copy", "where"]
+    "gate" is the third operand where the first exceeds the second, and elsewhere zero.
+    """
+
+    function: np.ufunc | Literal["copy", "where", "gate"]
     operands: tuple[Array, ...]
     out: Array
 
@@ -46,6 +49,9 @@ def unfused(step: Step) -> list[Call]:
         condition, chosen, otherwise = operands
         fill = partial(out.__setitem__, ..., otherwise)
         return [fill, partial(np.copyto, out, chosen, "unsafe", condition)]
+    if function == "gate":  # as integers, since zero times an infinite float would be NaN
+        bits, passed = (each.view(f"i{out.itemsize}") for each in (out, operands[2]))
+        return [partial(np.greater, *operands[:2], bits), partial(np.multiply, bits, passed, bits)]
     if function == "copy":
         if BFLOAT16 in (out.dtype, operands[0].dtype):
             return [partial(as_tensor(out).copy_, as_tensor(operands[0]))]

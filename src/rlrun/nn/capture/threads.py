@@ -68,6 +68,8 @@ def _on_threads(call: Call, count: int) -> Call:
     left, right, out = call.args
     if left.shape[-2] * left.shape[-1] * right.shape[-1] < _SMALLEST_PRODUCT:
         return call
+    if np.may_share_memory(left, right):  # numpy may use another routine than the check would
+        return call
     return partial(_threaded, count, call) if _keeps_its_bits(count, left, right, out) else call
 
 
