@@ -369,7 +369,7 @@ def test_atari_actions_stick_at_the_chosen_rate():
 
 @pytest.mark.parametrize(
     "name",
-    ["ALE/Pong-v5", "ALE/Tennis-v5"]
+    ["ALE/Pong-v5", "ALE/Assault-v5"]
     + [
         f"MinAtar/{each}-v1"
         for each in ("Asterix", "Breakout", "Freeway", "Seaquest", "SpaceInvaders")
