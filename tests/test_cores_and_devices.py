@@ -24,6 +24,7 @@ from support import (
 )
 
 from rlrun.base import cores
+from rlrun.base.errors import InputError
 from rlrun.config.checks import check_task
 from rlrun.envs.hosts import env_hosts
 from rlrun.store.run import digest
@@ -152,7 +153,7 @@ def test_spare_cores_change_no_result(tmp_path):
 
 
 def test_a_crash_in_a_host_is_reported():
-    with env_hosts(1), pytest.raises(RuntimeError, match=r"steps envs died \(SIGKILL\)"):
+    with env_hosts(1), pytest.raises(InputError, match=r"steps envs died \(SIGKILL\)"):
         advance(trainer_for(f"{SLOW} env.kwargs.fault=crash env.kwargs.episode=0", (0, 1)), 192)
 
 

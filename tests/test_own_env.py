@@ -272,7 +272,7 @@ def test_looseness_that_trains_correctly_passes(kind, tmp_path):
     ("name", "cause"), [("Raising", "has no len(), at own_envs.py:"), ("Crashing", "SIGKILL")]
 )
 def test_other_errors_fail_the_seed(name, cause, tmp_path):
-    folder = train(f"{TINY} env=own_envs:{name} algo.num_envs=1", tmp_path, expect=1)
+    folder = train(f"{TINY} env=own_envs:{name}", tmp_path, expect=1)
     assert cause in record(folder, 0)["failure"]["cause"]
 
 

@@ -4,7 +4,15 @@ import gc
 import multiprocessing
 import os
 import signal
+import sys
 import threading
+
+import torch
+
+
+def start_method() -> str:
+    """Forking saves a child the imports, but neither CUDA nor macOS survives it."""
+    return "fork" if sys.platform == "linux" and not torch.cuda.is_initialized() else "spawn"  # type: ignore[no-untyped-call]
 
 
 def ending(exit_code: int | None) -> str:

@@ -51,9 +51,9 @@ class Host:
         self.send(*request)
         return self.receive()
 
-    def _death(self) -> RuntimeError:
+    def _death(self) -> InputError:
         self._process.join(1)
-        return RuntimeError(f"a process that steps envs died ({ending(self._process.exitcode)})")
+        return InputError(f"a process that steps envs died ({ending(self._process.exitcode)})")
 
     def stop(self) -> None:
         self._process.kill()

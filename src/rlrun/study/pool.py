@@ -4,7 +4,6 @@ import dataclasses
 import multiprocessing
 import os
 import signal
-import sys
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -13,9 +12,7 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import torch
-
-from rlrun.base.processes import ending
+from rlrun.base.processes import ending, start_method
 from rlrun.store.configuration import ConfigurationFolder
 from rlrun.store.records import Failure, RunRecord
 from rlrun.study.planning import Plan, Stack
@@ -64,9 +61,8 @@ class Pool:
         self._plan, self._display, self._mirror = plan, display, mirror
         self._waiting = deque(plan.stacks)
         self._workers: dict[Connection, _Worker] = {}
-        # Forking saves each worker the imports, but neither CUDA nor macOS survives it.
-        self._forks = sys.platform == "linux" and not torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
-        self._context: Any = multiprocessing.get_context("fork" if self._forks else "spawn")
+        self._forks = start_method() == "fork"
+        self._context: Any = multiprocessing.get_context(start_method())
 
     def run(self) -> Outcome:
         with self._stopping_on_signals():

@@ -2,16 +2,13 @@
 
 import inspect
 import multiprocessing
-import signal
-import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-import torch
-
 from rlrun.algos.agent import Agent, AlgoSettings, load_agent_type
 from rlrun.base.errors import InputError, describe
+from rlrun.base.processes import follow_parent, start_method
 from rlrun.envs.api_check import find_breach
 from rlrun.envs.making import is_stock
 from rlrun.envs.settings import EnvSettings
@@ -56,8 +53,7 @@ def screen_env(settings: EnvSettings) -> None:
     """In a process of its own: workers must not inherit the threads or sockets of an episode."""
     if is_stock(settings):
         return
-    forks = sys.platform == "linux" and not torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
-    context: Any = multiprocessing.get_context("fork" if forks else "spawn")
+    context: Any = multiprocessing.get_context(start_method())
     reader, writer = context.Pipe(duplex=False)
     process = context.Process(target=_send_breach, args=(settings, writer))
     breach = None
@@ -75,5 +71,5 @@ def screen_env(settings: EnvSettings) -> None:
 
 
 def _send_breach(settings: EnvSettings, connection: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends this
+    follow_parent()
     connection.send(find_breach(settings))
