@@ -326,7 +326,7 @@ def test_bad_settings_are_named(line, message):
 def test_a_missing_extra_gets_its_hint(module, monkeypatch):
     settings = request_for("algo=dqn env=ALE/Pong-v5").env
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(InputError, match=r'pip install "rlrun\[atari\]"'):
+    with pytest.raises(InputError, match="pip install ale-py opencv-python-headless"):
         describe_task(settings)
 
 
