@@ -3,6 +3,7 @@
 import os
 import pickle
 import shutil
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from support import command, record
 
 from rlrun import cli
 from rlrun.store.configuration import find_configurations
-from rlrun.store.files import DamagedFileError, read_arrays, replacing
+from rlrun.store.files import DamagedFileError, read_arrays, replacing, write_arrays
 from rlrun.store.run import digest
 
 STORED = Path(__file__).parent / "stored" / "format-1"
@@ -85,3 +86,21 @@ def test_a_write_that_breaks_off_leaves_the_old_file(tmp_path):
         file.write(b"half of the new")
         raise OSError(28, "No space left on device")
     assert {each.name: each.read_text() for each in tmp_path.iterdir()} == {"file": "old"}
+
+
+def test_a_large_array_is_checked_without_being_loaded(tmp_path):
+    path, rng = tmp_path / "state.npz", np.random.default_rng(0)
+    large = rng.random((3001, 2000), np.float32)
+    arrays = {"before": np.arange(3), "rows": large, "columns": large.T, "after": np.ones(2)}
+    write_arrays(path, arrays)
+    tracemalloc.start()
+    found = read_arrays(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < large.nbytes
+    assert all(np.array_equal(found[name], each) for name, each in arrays.items())
+    with path.open("r+b") as file:
+        file.seek(10**7)
+        file.write(b"damage")
+    with pytest.raises(DamagedFileError, match="CRC"):
+        read_arrays(path)
