@@ -28,6 +28,7 @@ env:
   kwargs: {}
   wrappers: []
   max_episode_steps: null
+  atari_preprocessing: auto
   reward_scale: 1.0
   image: auto
   budget: 1M

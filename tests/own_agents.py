@@ -135,3 +135,37 @@ class Misspelt(Sound):
 class Unfinished(Agent):
     def act(self, obs, first, step):
         return obs
+
+
+class ReadsACounter(Sound):
+    def __init__(self, settings, setup):
+        super().__init__(settings, setup)
+        self.turns = 0
+
+    def learn(self, unroll):
+        self.turns += 1
+        super().learn(unroll)
+
+    def best_action(self, obs):
+        return (super().best_action(obs) + self.turns) % 2
+
+
+class KeepsABuffer(Sound):
+    def __init__(self, settings, setup):
+        super().__init__(settings, setup)
+        self.net.register_buffer("lean", torch.zeros(self.shape(setup), device=setup.device))
+
+    def shape(self, setup):
+        return (len(setup.seeds), 1, 2)
+
+    def learn(self, unroll):
+        self.net.lean[..., 0] += 0.05
+        super().learn(unroll)
+
+    def best_action(self, obs):
+        return (self.net(obs) + self.net.lean).argmax(-1, keepdim=True).float()
+
+
+class SharesABuffer(KeepsABuffer):
+    def shape(self, setup):
+        return (2,)

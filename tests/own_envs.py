@@ -131,3 +131,17 @@ class Forgetful(gym.Wrapper):
 
 class Pendulum(Scripted):
     """Shares its name with an env of Gymnasium's."""
+
+
+class Swapped(gym.Env):
+    """Declares channels first, and gives them last."""
+
+    observation_space = gym.spaces.Box(0, 255, (3, 8, 9), np.uint8)
+    action_space = gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros((8, 9, 3), np.uint8), {}
+
+
+def hardcore():
+    return gym.make("BipedalWalker-v3", hardcore=True)

@@ -79,7 +79,7 @@ def test_every_shipped_file_composes():
     overlays = sorted((CONF_DIR / "tuned").glob("*/*.yaml"))
     assert overlays
     families = {"mujoco": "Reacher", "toy_text": "Blackjack", "classic_control": "Acrobot"}
-    families["box2d"] = "LunarLander"
+    families |= {"box2d": "LunarLander", "atari": "ALE/Pong-v5", "minatar": "MinAtar/Breakout-v1"}
     for file in overlays:  # a misnamed overlay would never be picked
         if not file.stem.startswith("_"):
             composed = compose(f"algo={file.parent.name} env={families.get(file.stem, file.stem)}")

@@ -91,10 +91,10 @@ def test_a_policy_that_acts_from_a_copy_on_the_host_trains_the_same():
     settings = request.training().model_copy(update={"device": "cpu:0"})
     advance(usual, 70)
     apart = Trainer(settings, check_task(request), (1,))
-    assert apart.learner.agent._actor is not apart.learner.agent.policy
     assert apart.resume(0, copy.deepcopy(usual.save(1)))
     advance(usual, 200)
     advance(apart, 200)
+    assert apart.learner.agent._actor is not apart.learner.agent.policy
     assert digest(apart.save(0)) == digest(usual.save(1))
 
 

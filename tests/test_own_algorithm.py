@@ -31,6 +31,7 @@ def suite(conf, agent, **facts):
 STACK = "a_seed_is_the_same_in_any_stack"
 SAVED = "a_seed_saved_at_any_step_carries_on_in_another_stack"
 UPDATES = "updates_move_every_weight_and_the_replay_agrees_with_plain_torch"
+POLICY = "a_saved_policy_acts_as_the_trained_agent_does"
 TIME_OUTS = "time_outs_are_not_deaths"
 
 
@@ -44,6 +45,7 @@ TIME_OUTS = "time_outs_are_not_deaths"
         ("NeverDies", TIME_OUTS, "termination", "is 1, but .* learns (10|9).*do not bootstrap"),
         ("CountsInsideCapture", UPDATES, DISCRETE, "net.weight differs .* runs only once"),
         ("LearnsWhileActing", "acting_changes_no_weight", DISCRETE, "act changes net.bias"),
+        ("ReadsACounter", POLICY, DISCRETE, "best_action reads 'turns'"),
         ("IgnoresGamma", "credits_an_action_for_a_later_reward", DISCRETE, "gamma is used"),
         ("PrefersTheWorst", "finds_the_best_action_for_each_observation", DISCRETE, r"\[-1\. -1\."),
     ],
@@ -86,3 +88,11 @@ def test_a_mistake_gets_one_line_and_no_folder(setting, message, conf, tmp_path,
     (printed,) = capsys.readouterr().err.splitlines()
     assert message in printed
     assert not list(tmp_path.iterdir())
+
+
+def test_a_buffer_is_saved_and_needs_the_seed_axis(conf, tmp_path, capsys):
+    for check in (POLICY, SAVED):
+        getattr(suite(conf, "KeepsABuffer"), f"test_{check}")(DISCRETE)
+    words = ["algo=own", "algo.agent=own_agents:SharesABuffer", f"output_dir={tmp_path}"]
+    assert cli.main([*words, f"--config-dir={conf}"]) == 2
+    assert "net.lean lacks the seed axis" in capsys.readouterr().err

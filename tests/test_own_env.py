@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 import yaml
-from support import command, outcome, record, request_for, rows, small, train
+from support import command, outcome, record, request_for, rows, small, train, trainer_for
 
 from rlrun import cli
 from rlrun.config.checks import check_task, read_request
@@ -286,3 +286,33 @@ def test_stored_settings_from_before_entry_points_keep_their_hash():
     request = read_request(folder.read_settings())
     assert identify(request.training(), check_task(request)).settings == "080cea23be"
     assert "entry_point" not in yaml.safe_dump(request.model_dump())
+
+
+def test_an_image_with_its_axes_in_another_order_is_a_breach():
+    assert "shape (8, 9, 3)" in find_breach(request_for("env=own_envs:Swapped").env)
+
+
+def test_a_function_that_makes_a_walker_keeps_its_arguments():
+    trainer = trainer_for("env=own_envs:hardcore overlays=false")
+    assert trainer.envs._own.envs[0].env.unwrapped.hardcore
+
+
+def test_two_classes_of_one_name_are_not_one_task(tmp_path, capsys, monkeypatch):
+    (tmp_path / "namesake.py").write_text("from own_envs import Scripted")
+    monkeypatch.syspath_prepend(tmp_path)
+    words = ["-m", "env=own_envs:Scripted,namesake:Scripted", "--dry-run", f"output_dir={tmp_path}"]
+    assert cli.main(words) == 2
+    assert "would both be the task Scripted" in capsys.readouterr().err
+
+
+def test_eval_follows_a_new_id_and_passes_over_what_cannot_be_built(tmp_path, capsys):
+    folder = train(f"{TINY} env=own_envs:Scripted env.max_episode_steps=5", tmp_path)
+    assert cli.main(["eval", str(folder), "env.id=CartPole-v1"]) == 2
+    assert "the changed env has" in capsys.readouterr().err
+    stale = shutil.copytree(folder, folder.with_name("stale"))
+    (stale / "config.yaml").write_text(
+        (folder / "config.yaml").read_text().replace("Scripted", "Gone")
+    )
+    assert cli.main(["eval", str(tmp_path)]) == 1
+    output = capsys.readouterr().out
+    assert "stale\n  is left out" in output and "the same as stored" in output

@@ -12,6 +12,7 @@ from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 from support import ALGORITHMS, advance, request_for, rows, small, train, trainer_for
 from torch.nn import functional
 
+import rlrun
 from rlrun import cli
 from rlrun.algos.agent import load_agent_type
 from rlrun.base.errors import InputError
@@ -172,28 +173,17 @@ def test_learns_where_the_spot_is(algo):
     assert mean_reward("env.kwargs.blind=true") < 0.6
 
 
-class BestAction(torch.nn.Module):
-    def __init__(self, agent):
-        super().__init__()
-        self.agent, self.policy = agent, agent.policy
-
-    def forward(self, obs):
-        return self.agent.best_action(obs[None])[0]
-
-
-@pytest.mark.slow
-def test_a_cnn_policy_exports_for_any_number_of_rows():
+def test_an_image_policy_is_evaluated_and_exported(tmp_path, capsys):
     import onnxruntime
 
-    line = "algo=td3 env=Spot-v0 env.kwargs.continuous=true env.kwargs.shape=[64,64,3]"
-    policy = BestAction(trainer_for(f"{line} {STACKED} algo.replay_size=10").learner.agent)
-    obs = torch.randint(256, (9, 3 * 64 * 64 * 3), generator=torch.Generator().manual_seed(0))
-    obs, shapes = obs.float(), ({0: torch.export.Dim("rows")},)
-    expected = policy(obs).detach()
-    program = torch.export.export(policy, (obs[:2],), dynamic_shapes=shapes)
-    torch.testing.assert_close(program.module()(obs), expected, atol=1e-6, rtol=0)
-    model = torch.onnx.export(program, dynamo=True).model_proto.SerializeToString()
-    (found,) = onnxruntime.InferenceSession(model).run(None, {"obs": obs.numpy()})
+    line = f"{small('td3')} env=Spot-v0 env.kwargs.continuous=true {STACKED} steps=60 workers=1"
+    folder = train(line, tmp_path / "outputs")
+    assert cli.main(["eval", str(folder)]) == 0
+    assert "the same as stored" in capsys.readouterr().out
+    assert cli.main(["export", str(folder), "--out", str(tmp_path / "policy.onnx")]) == 0
+    obs = np.random.default_rng(0).integers(256, size=(9, 3, 10, 12), dtype=np.uint8)
+    expected = np.array([*map(rlrun.load_policy(folder), obs)])
+    (found,) = onnxruntime.InferenceSession(tmp_path / "policy.onnx").run(None, {"obs": obs})
     np.testing.assert_allclose(found, expected, atol=1e-6)
     assert expected.std() > 1e-4
 
@@ -398,6 +388,17 @@ def test_an_episode_depends_only_on_its_seed_and_actions(name):
             None,
         ),
         ("ALE/Pong-v5 env.kwargs.obs_type=ram", None, None),
+        (
+            "PongNoFrameskip-v4 env.wrappers=[RecordEpisodeStatistics]",
+            Image(1, 210, 160, 3, 255),
+            None,
+        ),
+        (
+            "ALE/Pong-v5 env.wrappers=[RecordEpisodeStatistics] env.atari_preprocessing=true",
+            Image(4, 84, 84, 1, 255, 4),
+            27_000,
+        ),
+        ("ale_py.env:AtariEnv env.kwargs.game=pong", Image(1, 210, 160, 3, 255), None),
         ("ALE/Backgammon-v5", Image(4, 84, 84, 1, 255, 4), 27_000),  # it has no idle action
         ("MinAtar/Seaquest-v1", Image(1, 10, 10, 10), None),
     ],

@@ -12,7 +12,7 @@ from rlrun.base.entry_points import load_entry_point
 from rlrun.base.errors import InputError
 from rlrun.base.experience import Array, Spaces, Unroll
 from rlrun.base.settings import Count, Fraction, Positive, Settings
-from rlrun.base.state import Stateful
+from rlrun.base.state import Stateful, tensors_of
 from rlrun.base.streams import Stream
 from rlrun.nn.capture import Captured, Precision
 from rlrun.nn.layers import Initializer
@@ -109,9 +109,20 @@ class Agent(Stateful, ABC, Generic[SettingsT]):
     def named_weights(self) -> dict[str, Tensor]:
         return {
             name: parameter.detach()
-            for prefix, network in vars(self).items()
-            if isinstance(network, nn.Module) and not prefix.startswith("_")
+            for prefix, network in self._networks().items()
             for name, parameter in network.named_parameters(prefix)
+        }
+
+    def policy_tensors(self) -> dict[str, Tensor]:
+        """What a saved policy holds: the weights, and the networks' buffers."""
+        parts = (tensors_of(network, name) for name, network in self._networks().items())
+        return {name: tensor for part in parts for name, tensor in part.items()}
+
+    def _networks(self) -> dict[str, nn.Module]:
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if isinstance(value, nn.Module) and not name.startswith("_")
         }
 
 

@@ -53,7 +53,7 @@ class Stateful:
             if name.startswith("_"):
                 continue
             if isinstance(value, torch.nn.Module):
-                yield from value.named_parameters(name)
+                yield from tensors_of(value, name).items()
             elif isinstance(value, Stateful | torch.Tensor | np.ndarray | int | float):
                 yield name, value
             elif isinstance(value, list | dict | set):
@@ -62,6 +62,11 @@ class Stateful:
                     "cannot hold: use an array with the seed axis first, or name it with an "
                     "underscore if it never changes"
                 )
+
+
+def tensors_of(network: torch.nn.Module, name: str) -> dict[str, torch.Tensor]:
+    """Its parameters, and its buffers unless they were registered with persistent=False."""
+    return {key: each.detach() for key, each in network.state_dict(prefix=f"{name}.").items()}
 
 
 def copy_into(tensor: torch.Tensor, array: Array) -> None:

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rlrun.base.errors import InputError
 from rlrun.commands.arguments import Parser
 
 if TYPE_CHECKING:
@@ -40,13 +41,25 @@ def main(argv: Sequence[str]) -> int:
         from rlrun.policies.scoring import score_all
         from rlrun.policies.trained import Trained
 
-        work = [
-            (Trained(folder, words, _KEYS), [seed for seed in runs if has_policy(runs[seed])])
-            for folder, runs in found
-        ]
-        rows, failed = [], False
+        work, built, rows, failed = [], [], [], False
+        for folder, runs in found:
+            try:
+                trained = Trained(folder, words, _KEYS)
+                seeds = [seed for seed in runs if has_policy(runs[seed])]
+                if seeds:
+                    trained.learner((seeds[0],))
+            except InputError as error:
+                if len(found) == 1:
+                    raise
+                print(f"{folder.path}\n  is left out: {error}\n")
+                failed = True
+            else:
+                work.append((trained, seeds))
+                built.append((folder, runs))
+        if not any(seeds for _, seeds in work):
+            raise InputError("no configuration can be evaluated.")
         for scores, (trained, _), (folder, runs) in zip(
-            score_all(work, flags.sampled), work, found, strict=True
+            score_all(work, flags.sampled), work, built, strict=True
         ):
             _print_scores(trained, runs, scores, flags.sampled)
             for seed, score in sorted(scores.items()):

@@ -10,6 +10,7 @@ from rlrun.config.checks import label, read_request, screen_task
 from rlrun.config.composition import Composer
 from rlrun.config.launchers import choose_launcher
 from rlrun.config.study import JobWords, Study
+from rlrun.envs.settings import EnvSettings
 from rlrun.study.planning import Configuration, configure, explain_fresh_folder
 
 
@@ -28,6 +29,7 @@ class JobBuilder:
                 built = self.build(job)
             earlier = merged.get(built.job.folder)
             merged[built.job.folder] = _merged(earlier, built) if earlier else built
+        _refuse_namesakes([each.request.env for each in merged.values()])
         return [*merged.values()]
 
     def build(self, job: JobWords) -> Configuration:
@@ -48,6 +50,18 @@ class JobBuilder:
             if own := _own_words(job, self._study.jobs):
                 raise InputError(f"in the job {own}: {error}") from error
             raise
+
+
+def _refuse_namesakes(envs: Sequence[EnvSettings]) -> None:
+    """A class is known by its bare name, so a report would take two for one task."""
+    classes: dict[str, str] = {}
+    for env in envs:
+        is_bare = env.entry_point and env.entry_point.endswith(f":{env.id}")
+        if is_bare and classes.setdefault(env.id, str(env.entry_point)) != env.entry_point:
+            raise InputError(
+                f"{classes[env.id]} and {env.entry_point} would both be the task {env.id}. Give "
+                "each a file of its own in conf/env/."
+            )
 
 
 def _own_words(job: JobWords, jobs: Sequence[JobWords]) -> str:

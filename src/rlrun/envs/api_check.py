@@ -18,7 +18,7 @@ from gymnasium import spaces
 from rlrun.base.streams import Stream
 from rlrun.envs.making import as_float, make_env
 from rlrun.envs.settings import EnvSettings
-from rlrun.envs.spaces import ActionCodec, observation_writer
+from rlrun.envs.spaces import ActionCodec, has_other_axes, observation_writer
 
 _MOST_STEPS = 1000
 _MOST_SECONDS = 0.5
@@ -188,6 +188,8 @@ def _is_readable(space: gym.Space[Any], obs: Any) -> bool:
     try:
         write(obs, np.zeros(size))
     except Exception:
+        return False
+    if isinstance(space, spaces.Box) and has_other_axes(np.shape(obs), space.shape):
         return False
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         return not np.any(np.ravel(obs) % 1)  # a fraction would be cut off

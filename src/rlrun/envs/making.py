@@ -19,12 +19,6 @@ _INSTALL_BOX2D = 'pip install "gymnasium[box2d]"'
 _INSTALL_ATARI = "pip install ale-py opencv-python-headless"
 _INSTALL_MINATAR = "pip install minatar"
 _GAMES = {"ale_py": "atari", "minatar": "minatar"}  # the family of each package
-_SHAPE_OBSERVATIONS = (
-    gym.ObservationWrapper,
-    gym.wrappers.AtariPreprocessing,
-    gym.wrappers.FrameStackObservation,
-    gym.wrappers.MaxAndSkipObservation,
-)
 
 
 class RewardTap(gym.Wrapper[Any, Any, Any, Any]):
@@ -80,14 +74,18 @@ def family_of(spec: EnvSpec) -> str | None:
     return parts[2] if is_gymnasiums else _GAMES.get(parts[0])
 
 
+def is_atari(settings: EnvSettings) -> bool:
+    """Whether this is one of the ids that ale-py itself registers."""
+    is_users = settings.entry_point or settings.id.rpartition(":")[0] not in ("", "ale_py")
+    return not is_users and family_of(spec_of(settings)) == "atari"
+
+
 def is_preprocessed(settings: EnvSettings) -> bool:
-    """Whether this is an Atari game whose observations the user leaves to rlrun."""
-    if family_of(spec_of(settings)) != "atari" or settings.image in ("flat", None):
-        return False
-    wrappers = [load_wrapper(each.entry_point) for each in settings.wrappers]
-    return "obs_type" not in settings.kwargs and not any(
-        isinstance(each, type) and issubclass(each, _SHAPE_OBSERVATIONS) for each in wrappers
-    )
+    """By default not beneath wrappers, which may skip or shrink frames themselves."""
+    if settings.atari_preprocessing != "auto":
+        return settings.atari_preprocessing and is_atari(settings)
+    is_own_setup = settings.wrappers or "obs_type" in settings.kwargs
+    return is_atari(settings) and not is_own_setup and settings.image not in ("flat", None)
 
 
 def is_stock(settings: EnvSettings) -> bool:

@@ -64,9 +64,11 @@ class ReplayableEnv:
 
     def reset(self, seed: int) -> None:
         base = self.env.unwrapped
-        if type(base).__module__ == "gymnasium.envs.box2d.bipedal_walker" and base.spec:
+        if type(base).__module__ == "gymnasium.envs.box2d.bipedal_walker":
             # Its physics world would otherwise carry contacts over from the episode before.
-            type(base).__init__(base, **base.spec.kwargs)
+            type(base).__init__(
+                base, *vars(base)["_ezpickle_args"], **vars(base)["_ezpickle_kwargs"]
+            )
         if self.randomness:
             self.randomness.seed(seed, base)
         self.write_obs(self.env.reset(seed=seed)[0], self.obs)

@@ -22,6 +22,7 @@ class EnvSettings(Settings):
     max_episode_steps: Count | None  # null keeps the registered limit
     reward_scale: Number  # multiplies the reward that the learner sees
     image: ImageLayout | None = added_later(None)  # null is flat
+    atari_preprocessing: bool | Literal["auto"] = added_later("auto")
 
     @field_validator("kwargs", mode="before")
     @classmethod

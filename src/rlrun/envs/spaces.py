@@ -62,6 +62,12 @@ def observation_writer(space: Space[Any]) -> tuple[int, Writer]:
     )
 
 
+def has_other_axes(shape: tuple[int, ...], declared: tuple[int, ...]) -> bool:
+    """Whether flattening would scramble an array, as with channels last in place of first."""
+    found, wanted = ([length for length in each if length != 1] for each in (shape, declared))
+    return len(found) > 1 and len(wanted) > 1 and found != wanted
+
+
 class ActionCodec:
     """Maps agents' actions to the env's: see `rlrun.base.experience.Spaces`."""
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from rlrun.base.errors import InputError
 from rlrun.base.experience import Spaces
 from rlrun.envs.images import find_image, has_bytes
-from rlrun.envs.making import family_of, is_preprocessed, make_env, spec_of
+from rlrun.envs.making import family_of, is_atari, is_preprocessed, make_env, spec_of
 from rlrun.envs.settings import EnvSettings
 from rlrun.envs.spaces import ActionCodec, observation_writer
 from rlrun.envs.stack import EnvStack, Task
@@ -17,6 +17,10 @@ BATCHED_MUJOCO = "rlrun.envs.mujoco_stack:MujocoStack"
 
 def describe_task(settings: EnvSettings) -> Task:
     """Build the env once, to learn its spaces and to meet any error before training starts."""
+    if settings.atari_preprocessing is True and not is_atari(settings):
+        raise InputError(
+            f"env.atari_preprocessing=true is for ale-py's own ids, not {settings.id}."
+        )
     env, _ = make_env(settings)
     try:
         obs_size, _ = observation_writer(env.observation_space)

@@ -10,7 +10,7 @@ import numpy as np
 from rlrun.base.entry_points import allow_the_working_folder
 from rlrun.base.errors import InputError, describe
 from rlrun.envs.making import make_env
-from rlrun.envs.spaces import ActionCodec, observation_writer
+from rlrun.envs.spaces import ActionCodec, has_other_axes, observation_writer
 from rlrun.policies.parts import parts_of
 from rlrun.policies.selection import choose_run
 from rlrun.policies.trained import Trained
@@ -51,8 +51,8 @@ class Policy:
     def _flatten(self, obs: Any) -> np.ndarray[Any, Any]:
         flat = np.empty(self._size)
         try:
-            for part in self._parts:  # an image with its axes in another order would flatten too
-                if _long_axes(shape := np.shape(part.of(obs))) != _long_axes(part.shape):
+            for part in self._parts:
+                if has_other_axes(shape := np.shape(part.of(obs)), part.shape):
                     raise ValueError(f"{part.name} has the shape {shape}, not {part.shape}")
             self._write(obs, flat)
             if not np.isfinite(flat).all():
@@ -74,7 +74,3 @@ def load_policy(
     allow_the_working_folder()
     folder, seed, _ = choose_run(Path(path))
     return Policy(Trained(folder), seed, sampled, noise_seed)
-
-
-def _long_axes(shape: tuple[int, ...]) -> list[int]:
-    return [length for length in shape if length != 1]

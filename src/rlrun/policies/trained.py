@@ -12,7 +12,7 @@ from rlrun.base.errors import InputError
 from rlrun.base.streams import Stream
 from rlrun.config.checks import read_request
 from rlrun.config.overrides import parse
-from rlrun.envs.making import make_env
+from rlrun.envs.making import is_preprocessed, make_env
 from rlrun.envs.settings import EnvSettings
 from rlrun.envs.tasks import describe_task
 from rlrun.policies.parts import parts_of
@@ -36,6 +36,9 @@ class Trained:
         values = folder.read_settings()
         self.folder = folder
         self.stored = read_request(values)
+        if overrides and is_preprocessed(self.stored.env):  # a new wrapper must not turn it off
+            values["env"]["atari_preprocessing"] = True
+            self.stored = read_request(values)
         self.request = read_request(_changed(values, overrides, allowed))
         self._sets_episodes = any(parse(each).key_or_group == "eval.episodes" for each in overrides)
         if self._sets_episodes and not self.request.eval.episodes:
@@ -120,6 +123,8 @@ def _changed(
             raise InputError(f"{key} cannot be changed here, only {keys} and the other env. keys.")
         if override.is_sweep_override() or override.is_delete():
             raise InputError(f"'{word}' should give one value.")
+        if key == "env.id" and not any(each.startswith("env.entry_point=") for each in words):
+            values["env"].pop("entry_point", None)  # which would be built in place of the new id
         *groups, name = key.split(".")
         place = values
         for group in groups:

@@ -12,7 +12,7 @@ import joblib
 import torch
 
 from rlrun.base.errors import InputError
-from rlrun.envs.making import is_stock
+from rlrun.envs.making import is_atari, is_preprocessed, is_stock
 from rlrun.envs.stack import Task
 from rlrun.store.configuration import ConfigurationFolder
 from rlrun.store.records import Identity, RunRecord
@@ -115,6 +115,9 @@ def configure(
     notices = [notice] if notice else []
     if task.spaces.byte_image and request.obs_norm.kind != "none":
         notices.append("obs_norm does not act on images of bytes: the CNN scales them.")
+    env = request.env
+    if env.atari_preprocessing == "auto" and is_atari(env) and not is_preprocessed(env):
+        notices.append("Frames are the emulator's own. env.atari_preprocessing=true changes that.")
     return Configuration(request, identity, job, notices)
 
 

@@ -16,6 +16,7 @@ from rlrun.envs.stack import Task
 from rlrun.training.settings import TrainingSettings
 from rlrun.training.trainer import Learner
 
+_SEEDS = tuple(range(13))  # a count that no other axis is likely to have
 _PATIENCE = 30.0  # seconds; on a login node, a simulator may wait for what only jobs have
 
 
@@ -42,11 +43,18 @@ def screen_agent(settings: TrainingSettings, task: Task) -> None:
     if settings.algo.agent.startswith("rlrun."):
         return
     try:
-        Learner(settings, task.spaces, (0,), "meta").size_in_bytes()
+        learner = Learner(settings, task.spaces, _SEEDS, "meta")
+        learner.size_in_bytes()
     except Exception as error:
         raise InputError(
             f"algo={settings.algo.name} cannot be built ({describe(error)})."
         ) from error
+    for name, tensor in learner.agent.policy_tensors().items():
+        if tensor.shape[:1] != (len(_SEEDS),):
+            raise InputError(
+                f"algo={settings.algo.name}: {name} lacks the seed axis. Build networks from "
+                "rlrun.nn, and register a buffer that never changes with persistent=False."
+            )
 
 
 def screen_env(settings: EnvSettings) -> None:

@@ -12,6 +12,7 @@ import threadpoolctl
 import torch
 
 from rlrun.algos.agent import Agent, load_agent_type
+from rlrun.base.errors import InputError
 from rlrun.base.experience import Array, Spaces
 from rlrun.config.checks import check_task
 from rlrun.nn.capture import eager
@@ -20,6 +21,7 @@ from rlrun.testing.bench import Bench, advance, has_setting, outcome
 from rlrun.testing.inspection import OneDevice, changed_since, differing, unsaved_values
 from rlrun.testing.probes import Constant, Drift, Match, Patience, Probe, env_setting
 from rlrun.training.evaluation import Evaluator
+from rlrun.training.restoring import check_policy_is_whole
 from rlrun.training.trainer import Learner, Trainer
 
 _STEPS = 330
@@ -115,7 +117,7 @@ class Contract:
                 _fail(
                     f"Some state is not saved: resumed at step {step}, seed 3 ends with another "
                     f"{where}. A checkpoint holds only public attributes: arrays and tensors with "
-                    "the seed axis first, networks' parameters, numbers and Stateful objects."
+                    "the seed axis first, networks, numbers and Stateful objects."
                     + (f" These change, and are not saved: {names}." if names else "")
                 )
 
@@ -202,6 +204,20 @@ class Contract:
         learner.agent.act(np.ones((1, width, 3), np.float32), np.zeros((1, width), bool), 100)
         where = differing(before, learner.policy(0))
         _require(not where, f"act changes {where}, which only learn may do.")
+
+    def test_a_saved_policy_acts_as_the_trained_agent_does(self, kind: str) -> None:
+        trained = self._trained(kind, (0,), _FIRST_UPDATES).learner
+        loaded = self._bench.trainer(self._drift(kind), (1,), begin=False).learner
+        try:
+            check_policy_is_whole(trained.agent)
+        except InputError as error:
+            _fail(str(error))
+        loaded.load_policy(0, trained.policy(0))
+        obs = torch.randn(1, 200, 3, generator=torch.Generator().manual_seed(0))
+        _require(
+            torch.equal(loaded.agent.best_action(obs), trained.agent.best_action(obs)),
+            "A saved policy acts differently: best_action reads more than the public networks.",
+        )
 
     def test_workers_evaluation_and_a_diverging_neighbour_change_nothing(
         self, tmp_path: Path

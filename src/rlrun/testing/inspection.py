@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from rlrun.base.state import State, Stateful
+from rlrun.base.state import State, Stateful, tensors_of
 from rlrun.nn.capture.recording import leaves
 from rlrun.store.run import digest
 
@@ -48,7 +48,8 @@ def _unsaved(agent: Stateful) -> Iterator[tuple[str, Any]]:
     for name, value in vars(agent).items():
         found = {name: value} if name.startswith("_") else {}
         if isinstance(value, torch.nn.Module):
-            found = dict(value.named_buffers(name))
+            saved = {} if name.startswith("_") else tensors_of(value, name)
+            found = {key: each for key, each in value.named_buffers(name) if key not in saved}
         for key, each in found.items():
             if isinstance(each, torch.Tensor):
                 yield key, each.detach().numpy()

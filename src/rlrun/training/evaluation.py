@@ -10,6 +10,7 @@ from rlrun.base.experience import Array
 from rlrun.base.streams import Stream
 from rlrun.envs.stack import Failure, Task
 from rlrun.envs.tasks import make_stack
+from rlrun.nn.capture import Captured
 from rlrun.training.settings import EvalSettings
 from rlrun.training.trainer import Learner
 
@@ -31,7 +32,8 @@ class Evaluation:
 class Evaluator:
     def __init__(self, settings: EvalSettings, task: Task, learner: Learner) -> None:
         self._settings, self._task, self._learner = settings, task, learner
-        self._best_action = learner.agent.capture(learner.agent.best_action)
+        # In float32 whatever the precision of training, as an export is.
+        self._best_action = Captured(learner.agent.best_action, learner.agent.setup.device)
 
     def run(self, skipped: Collection[int], poll: Callable[[], None]) -> Evaluation:
         """Evaluate all seeds but the `skipped`. Nothing that training uses is changed."""

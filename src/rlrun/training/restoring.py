@@ -1,5 +1,6 @@
 """Putting saved policies back into a learner, or saying why they would not act as trained."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,12 +19,7 @@ from rlrun.training.trainer import Learner
 
 def load_policies(learner: Learner, runs: Sequence[RunFolder]) -> None:
     """Load each run's networks and observation statistics into its place in the stack."""
-    if unsaved := _unsaved_inputs(learner.agent):
-        raise InputError(
-            f"{type(learner.agent).__name__}.best_action reads '{unsaved[0]}', but a saved policy "
-            "holds only networks. Keep it in an nn.Module, or name it with an underscore if it "
-            "never changes."
-        )
+    check_policy_is_whole(learner.agent)
     # Acting needs no reward statistics, and their shape would tie it to training's number of envs.
     rewards = prefixed("reward_norm", learner.reward_norm.save(0))
     needed = {name: each.shape for name, each in learner.policy(0).items()}
@@ -39,15 +35,33 @@ def load_policies(learner: Learner, runs: Sequence[RunFolder]) -> None:
         learner.load_policy(index, policy)
 
 
+def check_policy_is_whole(agent: Agent[Any]) -> None:
+    if unsaved := _unsaved_inputs(agent):
+        raise InputError(
+            f"{type(agent).__name__}.best_action reads '{unsaved[0]}', but a saved policy holds "
+            "only networks. Make it a parameter or buffer of an nn.Module, or name it with an "
+            "underscore if it never changes."
+        )
+
+
 def _unsaved_inputs(agent: Agent[Any]) -> list[str]:
     """The names of the checkpointed state that `best_action` reads and a policy leaves out."""
-    setup = agent.setup
+    setup, numbers = agent.setup, []
+
+    def noting_numbers(spy: Agent[Any], name: str) -> Any:
+        value = object.__getattribute__(spy, name)
+        if isinstance(value, int | float) and name in vars(agent) and not name.startswith("_"):
+            numbers.append(name)
+        return value
+
+    spy = copy.copy(agent)
+    spy.__class__ = type("Spy", (type(agent),), {"__getattribute__": noting_numbers})
     with _Reads() as reads:
-        agent.best_action(
+        spy.best_action(
             torch.zeros(len(setup.seeds), 1, setup.spaces.obs_size, device=setup.device)
         )
-    saved = agent.named_weights()
-    return [
+    saved = agent.policy_tensors()
+    return numbers + [
         name
         for name, state in agent.save(0).items()
         if name not in saved and any(np.may_share_memory(state, each) for each in reads.arrays)

@@ -66,13 +66,13 @@ class Learner(Stateful):
     def policy(self, index: int) -> State:
         """One seed's networks and normalisers."""
         weights = {
-            name: each[index].cpu().numpy() for name, each in self.agent.named_weights().items()
+            name: each[index].cpu().numpy() for name, each in self.agent.policy_tensors().items()
         }
         normalizers = prefixed("obs_norm", self.obs_norm.save(index))
         return weights | normalizers | prefixed("reward_norm", self.reward_norm.save(index))
 
     def load_policy(self, index: int, policy: Mapping[str, Array]) -> None:
-        for name, weights in self.agent.named_weights().items():
+        for name, weights in self.agent.policy_tensors().items():
             copy_into(weights[index], policy[name])
         self.obs_norm.load(index, under("obs_norm", policy))
         self.reward_norm.load(index, under("reward_norm", policy))

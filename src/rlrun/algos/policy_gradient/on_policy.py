@@ -74,20 +74,26 @@ class OnPolicyAgent(Agent[SettingsT]):
         if self._choices:
             self._noise_shape += (self.policy.width,)  # type: ignore[assignment]
         # An MLP acts on the CPU in less time than a round trip to a GPU takes.
-        device = setup.device if setup.spaces.image else HOST
-        self._actor = self.policy
-        if device != setup.device:
-            self._actor = Policy(settings, dataclasses.replace(setup, device=device))
-        self._is_actor_stale = self._actor is not self.policy
-        self._sample = Captured(lambda obs, noise: self._actor(obs).sample(noise), device)
+        self._acting_device = setup.device if setup.spaces.image else HOST
+        self._actor, self._is_actor_stale = self.policy, True
+        self._sample = Captured(
+            lambda obs, noise: self._actor(obs).sample(noise), self._acting_device
+        )
 
     def act(self, obs: Array, first: Array, step: int) -> Array:
         if self._is_actor_stale:
-            for copy, own in zip(self._actor.parameters(), self.policy.parameters(), strict=True):
-                copy.detach().copy_(own.detach())
-            self._is_actor_stale = False
+            self._renew_actor()
         draw = self.acting_noise.uniform if self._choices else self.acting_noise.normal
         return self._sample.numpy(obs, draw(*self._noise_shape))
+
+    def _renew_actor(self) -> None:
+        self._is_actor_stale = False
+        if self._acting_device == self.setup.device:
+            return
+        if self._actor is self.policy:  # not built sooner, since the memory estimate never acts
+            self._actor = Policy(self.settings, dataclasses.replace(self.setup, device=HOST))
+        for copy, own in zip(self._actor.parameters(), self.policy.parameters(), strict=True):
+            copy.detach().copy_(own.detach())
 
     def best_action(self, obs: Tensor) -> Tensor:
         return self.policy.forward(obs).mode()
@@ -95,7 +101,7 @@ class OnPolicyAgent(Agent[SettingsT]):
     def learn(self, unroll: Unroll) -> None:
         if unroll.first.shape[1] == self.settings.rollout_steps:  # not the budget's short remainder
             self.update(unroll.seen, unroll.start / self.setup.steps)
-            self._is_actor_stale = self._actor is not self.policy
+            self._is_actor_stale = True
 
     @abstractmethod
     def update(self, rollout: Transitions[Array], progress: float) -> None:
