@@ -1,16 +1,16 @@
 """rlrun beside Stable-Baselines3 (with contrib) and SBX: same settings, same cores, same run.
 
     pip install -e ".[benchmark]"
-    python benchmarks/speed.py [WORD ...]     # only the cases whose names hold every word
+    python benchmarks/speed.py [WORD ...]     # only the cases whose names hold one of the words
 
 Each peer gets one process for each core, pinned to it and training one seed, since further seeds
 would only queue behind those. A one-seed case runs on one core. Rates are environment
 steps per second summed over seeds, from the step at which a case has settled to its last.
-Start-up is the time from launch to the first logged update, compiling included.
+Start-up is the time from launch to the first logged update, compiling included. Each figure is
+the median over rounds, and the ratio's brackets hold the range of the single rounds' ratios.
 """
 
 import argparse
-import functools
 import json
 import os
 import subprocess
@@ -20,6 +20,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from timing import Timing, peak_megabytes, steady_rate, time_rlrun
 
 BOTH = ("stable_baselines3", "sbx")
@@ -85,7 +86,6 @@ CASES = {
 }
 
 
-@functools.cache  # a bf16 case is held against the peers of the float32 case before it
 def time_peer(python, peer, work, seeds):
     shared = {key: getattr(work, key) for key in ("algorithm", "env", "envs", "normalize")}
     shared |= {"steps": work.steps, "every": work.every, "settings": json.loads(work.settings)}
@@ -112,21 +112,31 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("words", nargs="*")
     parser.add_argument("--peer-python", default=sys.executable, help="if they live elsewhere")
+    parser.add_argument("--rounds", type=int, default=3, help="the tools take turns this often")
     arguments = parser.parse_args()
     print("| Work | rlrun | SB3 | SBX | Ratio | Start-up, s | Memory, MB |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for case, (work, seeds, extra) in CASES.items():
-        if not all(word.lower() in case.lower() for word in arguments.words):
+        if not any(word.lower() in case.lower() for word in arguments.words or [""]):
             continue
         line = f"{work.line} env={work.env} seeds={seeds} steps={work.steps} {extra}"
         cores = min(seeds, len(os.sched_getaffinity(0)))  # as many as the peers can use
-        own = time_rlrun(f"{line} overlays=false device=cpu workers={cores}", work.settled)
-        peers = [time_peer(arguments.peer_python, each, work, seeds) for each in work.peers]
+        line += f" overlays=false device=cpu workers={cores}"
+        rounds = [
+            [
+                time_rlrun(line, work.settled),
+                *(time_peer(arguments.peer_python, each, work, seeds) for each in work.peers),
+            ]
+            for _ in range(arguments.rounds)
+        ]
+        own, *peers = (Timing(*np.median(each, 0)) for each in zip(*rounds, strict=True))
+        ratios = [ours.rate / max(each.rate for each in theirs) for ours, *theirs in rounds]
+        spread = f" ({min(ratios):.1f}-{max(ratios):.1f})" if ratios[1:] else ""
         rates = [f"{each.rate:,.0f}" for each in (own, *peers)] + [""] * (2 - len(peers))
         cells = [
             case,
             *rates,
-            f"{own.rate / max(each.rate for each in peers):.1f}x",
+            f"{own.rate / max(each.rate for each in peers):.1f}x{spread}",
             " / ".join(f"{each.start_up:.1f}" for each in (own, *peers)),
             " / ".join(f"{each.megabytes:.0f}" for each in (own, *peers)),
         ]

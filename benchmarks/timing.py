@@ -60,7 +60,7 @@ def time_rlrun(line, settled, watch_memory=False):
             [(int(row["step"]), float(row["seconds"])) for row in csv.DictReader(lines)]
             for lines in (each.read_text().splitlines() for each in outputs.rglob("metrics.csv"))
         ]
-    rate = len(clocks) * min(steady_rate(each, settled) for each in clocks)
+    rate = sum(steady_rate(each, settled) for each in clocks)
     start_up = first_step + max(each[0][1] for each in clocks)
     return Timing(rate, start_up, megabytes, first_step, wall, total / 1e6)
 

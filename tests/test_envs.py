@@ -3,6 +3,7 @@
 import copy
 
 import gymnasium as gym
+import mujoco
 import numpy as np
 import probes
 import pytest
@@ -13,6 +14,8 @@ from rlrun.base.errors import InputError
 from rlrun.base.streams import reset_seed
 from rlrun.config.catalog import options
 from rlrun.config.checks import check_task
+from rlrun.envs.making import make_env
+from rlrun.envs.mujoco_pairs import with_listed_pairs
 from rlrun.envs.mujoco_tasks import RULES
 from rlrun.envs.spaces import ActionCodec, observation_writer
 from rlrun.envs.tasks import BATCHED_MUJOCO, GYMNASIUM, make_stack
@@ -53,6 +56,26 @@ def test_batched_mujoco_equals_gymnasium(env_id):
                 envs.begin(*at)
                 assert envs.obs[at].tobytes() == obs.tobytes()
     assert endings == {False} if env_id in ("HalfCheetah-v5", "Swimmer-v5") else True in endings
+
+
+@pytest.mark.parametrize("env_id", ["Ant-v5", "HalfCheetah-v5", "Walker2d-v5"])
+def test_listed_pairs_give_the_same_steps_from_any_pose(env_id):
+    env = make_env(request_for(f"env={env_id}").env)[0].unwrapped
+    rng, most_contacts = np.random.default_rng(0), 0
+    listed = with_listed_pairs(env.fullpath)
+    assert listed.npair == listed.ngeom - 1 and not listed.geom_contype.any()
+    both = [(each, mujoco.MjData(each)) for each in (env.model, listed)]
+    for _ in range(300):
+        qpos = env.init_qpos + rng.normal(0, 0.7, listed.nq)
+        ctrl = rng.uniform(-1, 1, listed.nu)
+        for model, data in both:
+            mujoco.mj_resetData(model, data)
+            data.qpos[:], data.ctrl[:] = qpos, ctrl
+            mujoco.mj_step(model, data)
+            most_contacts = max(most_contacts, data.ncon)
+            mujoco.mj_step(model, data, 4)
+        assert both[0][1].qvel.tobytes() == both[1][1].qvel.tobytes()
+    assert most_contacts >= listed.npair
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from rlrun.base import cores
 from rlrun.base.experience import Array
 from rlrun.envs.instability import UNSTABLE, unstable_counters
 from rlrun.envs.making import make_env
+from rlrun.envs.mujoco_pairs import with_listed_pairs
 from rlrun.envs.mujoco_tasks import RULES
 from rlrun.envs.spaces import ActionCodec
 from rlrun.envs.stack import EnvStack, Failure, Task
@@ -28,7 +29,9 @@ class MujocoStack(EnvStack):
         template: Any = make_env(task.settings)[0].unwrapped
         rules, count = RULES[task.settings.id], len(seeds) * width
         threads = max(1, min(cores.count(), count // _SIMULATIONS_A_THREAD))
-        self._batch = Batch(template.model, count, threads, rules.reads_derived_fields)
+        model = with_listed_pairs(template.fullpath)
+        self._scratch = mujoco.MjData(model)
+        self._batch = Batch(model, count, threads, rules.reads_derived_fields)
         self._rules = rules(self._batch)
         self._template = template
         self._codec = ActionCodec(template.action_space)
@@ -72,7 +75,7 @@ class MujocoStack(EnvStack):
                 cause = f"MuJoCo raised: {self._batch.error(slot)}"
                 self.fail(slot // self._width, Failure("failed", cause))
         if rules.reads_derived_fields:
-            rules.measure_forces(slots, self._template.data)
+            rules.measure_forces(slots, self._scratch)
         self._new_position[...] = rules.position(_EVERY)
         self._conclude.run()
         if np.count_nonzero(self._unstable):

@@ -17,7 +17,9 @@ from rlrun.nn.capture.threads import Race, ways_to_run
 
 Memory = dict[Buffer, torch.UntypedStorage]
 
-_FUSING_COST = 0.002  # seconds for each step, roughly
+_FUSING_COST = 0.001  # seconds for each step, roughly
+_FIXED_STEPS = 20  # as many as it costs to begin
+_LONGEST_WAIT = 0.5  # a long program repeats its loops, which are compiled once
 _SMALLEST_SHARED = 1024  # bytes; reusing less would save nothing, and would keep steps apart
 
 
@@ -38,7 +40,8 @@ class Program:
         self._plan = [each for op in operations for each in _planned(op, memory, temporaries)]
         self.calls = [call for each in self._plan for call in unfused(each.step)]
         patience = {"always": 0.0, "never": None}
-        self._patience = patience.get(os.getenv("RLRUN_FUSE", ""), _FUSING_COST * len(self._plan))
+        usual = min(_FUSING_COST * (len(self._plan) + _FIXED_STEPS), _LONGEST_WAIT)
+        self._patience = patience.get(os.getenv("RLRUN_FUSE", ""), usual)
 
     def replay(self) -> None:
         if self._patience is None:
