@@ -70,19 +70,17 @@ PPO_CARTPOLE = ppo(line=UNNORMALIZED, env="CartPole-v1", normalize=False, steps=
 DQN = off_policy("DQN", 64, 64, 4, 40_000, env="CartPole-v1", target_update_interval=250)
 SAC, TD3 = off_policy("SAC", 256, 256, 1, 3000), off_policy("TD3", 256, 256, 1, 4000)
 
-# The work, the seeds, and settings that only rlrun has
+FLOAT32, WITH_BF16 = ("float32",), ("float32", "bf16")  # the peers have only float32
 CASES = {
-    "PPO Walker2d, 10 seeds": (ppo(), 10, ""),
-    "PPO Walker2d, 1 seed": (ppo(), 1, ""),
-    "PPO Walker2d, 16 envs, 10 seeds": (ppo(16), 10, ""),
-    "TRPO Walker2d, 10 seeds": (trpo(1, 2048, 128, 10, 15), 10, ""),
-    "TRPO Walker2d, 16 envs, 10 seeds": (trpo(16, 64, 1024, 20, 10), 10, ""),
-    "PPO CartPole, 10 seeds": (PPO_CARTPOLE, 10, ""),
-    "DQN CartPole, 10 seeds": (DQN, 10, ""),
-    "SAC Walker2d, 4 seeds": (SAC, 4, ""),
-    "SAC Walker2d, bf16, 4 seeds": (SAC, 4, "precision=bf16"),
-    "TD3 Walker2d, 4 seeds": (TD3, 4, ""),
-    "TD3 Walker2d, bf16, 4 seeds": (TD3, 4, "precision=bf16"),
+    "PPO Walker2d, 10 seeds": (ppo(), 10, FLOAT32),
+    "PPO Walker2d, 1 seed": (ppo(), 1, FLOAT32),
+    "PPO Walker2d, 16 envs, 10 seeds": (ppo(16), 10, FLOAT32),
+    "TRPO Walker2d, 10 seeds": (trpo(1, 2048, 128, 10, 15), 10, FLOAT32),
+    "TRPO Walker2d, 16 envs, 10 seeds": (trpo(16, 64, 1024, 20, 10), 10, FLOAT32),
+    "PPO CartPole, 10 seeds": (PPO_CARTPOLE, 10, FLOAT32),
+    "DQN CartPole, 10 seeds": (DQN, 10, FLOAT32),
+    "SAC Walker2d, 4 seeds": (SAC, 4, WITH_BF16),
+    "TD3 Walker2d, 4 seeds": (TD3, 4, WITH_BF16),
 }
 
 
@@ -108,6 +106,23 @@ def time_peer(python, peer, work, seeds):
     return Timing(rate, clocks[0][0][1] - launched, megabytes)
 
 
+def print_row(name, ours, theirs):
+    """Each list has an entry for each round: rlrun's timing, and those of the peers."""
+    own, *peers = (Timing(*np.median(each, 0)) for each in (ours, *zip(*theirs, strict=True)))
+    best = [max(each.rate for each in timings) for timings in theirs]
+    ratios = np.array([each.rate for each in ours]) / best
+    spread = f" ({ratios.min():.1f}-{ratios.max():.1f})" if len(ratios) > 1 else ""
+    cells = [
+        name,
+        *(f"{each.rate:,.0f}" for each in (own, *peers)),
+        *[""] * (2 - len(peers)),
+        f"{own.rate / max(each.rate for each in peers):.1f}x{spread}",
+        " / ".join(f"{each.start_up:.1f}" for each in (own, *peers)),
+        " / ".join(f"{each.megabytes:.0f}" for each in (own, *peers)),
+    ]
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("words", nargs="*")
@@ -116,31 +131,21 @@ def main():
     arguments = parser.parse_args()
     print("| Work | rlrun | SB3 | SBX | Ratio | Start-up, s | Memory, MB |")
     print("|---|--:|--:|--:|--:|--:|--:|")
-    for case, (work, seeds, extra) in CASES.items():
+    for case, (work, seeds, precisions) in CASES.items():
         if not any(word.lower() in case.lower() for word in arguments.words or [""]):
             continue
-        line = f"{work.line} env={work.env} seeds={seeds} steps={work.steps} {extra}"
+        line = f"{work.line} env={work.env} seeds={seeds} steps={work.steps}"
         cores = min(seeds, len(os.sched_getaffinity(0)))  # as many as the peers can use
         line += f" overlays=false device=cpu workers={cores}"
-        rounds = [
-            [
-                time_rlrun(line, work.settled),
-                *(time_peer(arguments.peer_python, each, work, seeds) for each in work.peers),
-            ]
-            for _ in range(arguments.rounds)
-        ]
-        own, *peers = (Timing(*np.median(each, 0)) for each in zip(*rounds, strict=True))
-        ratios = [ours.rate / max(each.rate for each in theirs) for ours, *theirs in rounds]
-        spread = f" ({min(ratios):.1f}-{max(ratios):.1f})" if ratios[1:] else ""
-        rates = [f"{each.rate:,.0f}" for each in (own, *peers)] + [""] * (2 - len(peers))
-        cells = [
-            case,
-            *rates,
-            f"{own.rate / max(each.rate for each in peers):.1f}x{spread}",
-            " / ".join(f"{each.start_up:.1f}" for each in (own, *peers)),
-            " / ".join(f"{each.megabytes:.0f}" for each in (own, *peers)),
-        ]
-        print(f"| {' | '.join(cells)} |", flush=True)
+        ours, theirs = {each: [] for each in precisions}, []
+        for _ in range(arguments.rounds):
+            for precision, timings in ours.items():
+                timings.append(time_rlrun(f"{line} precision={precision}", work.settled))
+            theirs.append(
+                [time_peer(arguments.peer_python, each, work, seeds) for each in work.peers]
+            )
+        for precision, timings in ours.items():
+            print_row(case if precision == "float32" else f"{case}, {precision}", timings, theirs)
 
 
 if __name__ == "__main__":
