@@ -18,7 +18,7 @@ from gymnasium import spaces
 from rlrun.base.streams import Stream
 from rlrun.envs.making import as_float, make_env
 from rlrun.envs.settings import EnvSettings
-from rlrun.envs.spaces import ActionCodec, has_other_axes, observation_writer
+from rlrun.envs.spaces import ActionCodec, has_other_axes, members, observation_writer
 
 _MOST_STEPS = 1000
 _MOST_SECONDS = 0.5
@@ -177,12 +177,6 @@ def _is_flag(flag: Any) -> bool:
     return not (isinstance(flag, Sized) and len(flag))  # [False] would count as true
 
 
-def _parts(space: gym.Space[Any]) -> list[tuple[Any, gym.Space[Any]]]:
-    if isinstance(space, spaces.Dict):
-        return [*space.spaces.items()]
-    return [*enumerate(space.spaces)] if isinstance(space, spaces.Tuple) else []
-
-
 def _is_readable(space: gym.Space[Any], obs: Any) -> bool:
     size, write = observation_writer(space)
     try:
@@ -193,12 +187,12 @@ def _is_readable(space: gym.Space[Any], obs: Any) -> bool:
         return False
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         return not np.any(np.ravel(obs) % 1)  # a fraction would be cut off
-    return obs is not None and all(_is_readable(part, obs[key]) for key, part in _parts(space))
+    return obs is not None and all(_is_readable(part, obs[key]) for key, part in members(space))
 
 
 def _mismatch(space: gym.Space[Any], obs: Any, name: str) -> str:
     """Words for the innermost part of an observation that does not fit its space."""
-    for key, part in _parts(space):
+    for key, part in members(space):
         try:
             value = obs[key]
         except Exception:

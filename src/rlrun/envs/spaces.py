@@ -15,6 +15,13 @@ _UNBOUNDED = 1e9
 Writer = Callable[[Any, Array], None]
 
 
+def members(space: Space[Any]) -> list[tuple[Any, Space[Any]]]:
+    """The spaces inside a Dict or Tuple, with their keys, in the order of flattening."""
+    if isinstance(space, spaces.Dict):
+        return [*space.spaces.items()]
+    return [*enumerate(space.spaces)] if isinstance(space, spaces.Tuple) else []
+
+
 def observation_writer(space: Space[Any]) -> tuple[int, Writer]:
     """Return the flat size, and a function that writes an observation into a flat array.
 
@@ -43,9 +50,8 @@ def observation_writer(space: Space[Any]) -> tuple[int, Writer]:
         return int(counts.sum()), write_one_hot
 
     if isinstance(space, spaces.Tuple | spaces.Dict):
-        items = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
         writers, total = [], 0
-        for key, part in items:
+        for key, part in members(space):
             width, write = observation_writer(part)
             writers.append((key, write, slice(total, total + width)))
             total += width

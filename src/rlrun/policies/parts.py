@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from gymnasium import Space, spaces
 
+from rlrun.envs.spaces import members
+
 
 class Part(NamedTuple):
     path: tuple[str | int, ...]  # the keys that lead to it through Dicts and Tuples
@@ -36,5 +38,4 @@ def parts_of(space: Space[Any], *path: str | int) -> list[Part]:
     """In the order in which they are flattened."""
     if not isinstance(space, spaces.Dict | spaces.Tuple):
         return [Part(path, space)]
-    items = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
-    return [part for key, inner in items for part in parts_of(inner, *path, key)]
+    return [part for key, inner in members(space) for part in parts_of(inner, *path, key)]

@@ -180,12 +180,11 @@ def make_plan(configurations: Sequence[Configuration]) -> Plan:
             pieces = pieces if len(groups) < 4 * workers else 1
             parts = math.ceil(count / min(LARGEST_CPU_STACK, fitting) / pieces) * pieces
         stacks += group.cut(parts)
-    gpus = (
-        torch.cuda.device_count() if len(on_cpu) < len({each.job.folder for each in groups}) else 0
-    )
-    return Plan(
-        list(configurations), stacks, workers if on_cpu else min(workers, gpus or 1), cores, gpus
-    )
+    needs_a_gpu = any(stack.job.settings.device == "cuda" for stack in stacks)
+    gpus = torch.cuda.device_count() if needs_a_gpu else 0
+    if not on_cpu:
+        workers = min(workers, gpus or 1)
+    return Plan(list(configurations), stacks, workers, cores, gpus)
 
 
 def _fitting(room: int, seed_bytes: int) -> int:

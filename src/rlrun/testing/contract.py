@@ -1,33 +1,25 @@
 """What every algorithm must do, as a class of tests for pytest."""
 
 import copy
-import functools
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-import threadpoolctl
 import torch
 
-from rlrun.algos.agent import Agent, load_agent_type
+from rlrun.algos.agent import Agent
 from rlrun.base.errors import InputError
-from rlrun.base.experience import Array, Spaces
 from rlrun.config.checks import check_task
 from rlrun.nn.capture import eager
 from rlrun.store.configuration import ConfigurationFolder
-from rlrun.testing.bench import Bench, advance, has_setting, outcome
+from rlrun.testing.bench import advance, outcome
+from rlrun.testing.harness import FIRST_UPDATES, LEARNING_STEPS, STEPS, Harness, fail, require
 from rlrun.testing.inspection import OneDevice, changed_since, differing, unsaved_values
-from rlrun.testing.probes import Constant, Drift, Match, Patience, Probe, env_setting
-from rlrun.training.evaluation import Evaluator
+from rlrun.testing.probes import Constant, Match, Patience
 from rlrun.training.restoring import check_policy_is_whole
-from rlrun.training.trainer import Learner, Trainer
+from rlrun.training.trainer import Learner
 
-_STEPS = 330
-_FIRST_UPDATES = 100  # steps, by which every weight must have moved
-_LEARNING_STEPS = 3000
-_KINDS = {"discrete": Spaces(1, 1, (2,)), "continuous": Spaces(1, 1)}
 _ENDINGS = {  # the settings, the value of the one state, and what it takes to find that
     "time-out": (
         "env.max_episode_steps=5", 10,
@@ -42,23 +34,13 @@ _ENDINGS = {  # the settings, the value of the one state, and what it takes to f
         "Where both flags are set, `terminated` wins: do not bootstrap.",
     ),
 }  # fmt: skip
-_QUICK = {  # for an algorithm that has all of an entry's settings
-    # Random steps must stay in the replay, or a saturated actor never sees what it is missing.
-    "update_period=3 batch_size=32 warmup_steps=500 replay_size=3k": (),
-    "minibatch_size=null": (),
-    "rollout_steps=10": (),
-    "tau=0.2": ("twin_critics",),  # and these too
-    "temperature=0.01 learn_temperature=false": (),
-}
 _KEEP_SEEDS_APART = (
     "Look for a mean, sum, maximum or norm that takes in axis 0, or for a choice that one seed's "
     "values make for all."
 )
 
-_bench_for = functools.cache(Bench)
 
-
-class Contract:
+class Contract(Harness):
     """Subclass it under a name that starts with Test, and set `algo`:
 
         class TestMine(Contract):
@@ -67,10 +49,6 @@ class Contract:
     Settings are written as on the command line. Set a test to None to leave it out.
     """
 
-    algo: ClassVar[str]  # the name of a file in conf/algo/
-    config_dir: ClassVar[str | Path | None] = None  # as --config-dir; ./conf is always read
-    small: ClassVar[str] = ""  # settings under which it updates a few times in 100 steps
-    quick: ClassVar[str] = ""  # more settings, under which it learns a tiny task in 3,000
     variants: ClassVar[Sequence[str]] = ()  # settings that switch other code on
     has_critic: ClassVar[bool] = True
 
@@ -80,7 +58,7 @@ class Contract:
             return torch.as_tensor(agent.critics.lowest(obs, agent.best_action(obs)))
         if hasattr(agent, "q"):
             return torch.as_tensor(agent.q(obs).max())
-        _require(
+        require(
             hasattr(agent, "state_value"),
             f"{type(self).__name__} cannot find the critic. Give it a method value(self, agent, "
             "obs), or set has_critic = False.",
@@ -93,11 +71,11 @@ class Contract:
             stack = self._trained(case, seeds)
             if where := differing(alone, stack.save(seeds.index(3))):
                 self._require_repeatable(case)
-                _fail(
+                fail(
                     f"Seeds leak into each other: seed 3 ends with another {where} in the stack "
                     f"{seeds} than alone. {_KEEP_SEEDS_APART}"
                 )
-        _require(differing(alone, stack.save(0)), "Seeds 0 and 3 end alike: the seed is ignored.")
+        require(differing(alone, stack.save(0)), "Seeds 0 and 3 end alike: the seed is ignored.")
 
     def test_a_seed_saved_at_any_step_carries_on_in_another_stack(self, case: str) -> None:
         unbroken, saved = self._bench.trainer(self._drift(case), (0, 3)), {}
@@ -106,15 +84,15 @@ class Contract:
             advance(unbroken, step)
             saved[step] = copy.deepcopy(unbroken.save(1))
             suspects += changed_since(unbroken.learner.agent, at_first)
-        advance(unbroken, _STEPS)
+        advance(unbroken, STEPS)
         for step, state in saved.items():
             resumed = self._bench.trainer(self._drift(case), (3,), begin=False)
-            _require(resumed.resume(0, state), f"The envs cannot be restored at step {step}.")
-            advance(resumed, _STEPS)
+            require(resumed.resume(0, state), f"The envs cannot be restored at step {step}.")
+            advance(resumed, STEPS)
             if where := differing(resumed.save(0), unbroken.save(1)):
                 self.test_a_seed_is_the_same_in_any_stack(case)  # which would be the deeper cause
                 names = ", ".join(dict.fromkeys(suspects))
-                _fail(
+                fail(
                     f"Some state is not saved: resumed at step {step}, seed 3 ends with another "
                     f"{where}. A checkpoint holds only public attributes: arrays and tensors with "
                     "the seed axis first, networks, numbers and Stateful objects."
@@ -125,16 +103,16 @@ class Contract:
         poisoned = self._trained(case, (0, 1, 2), 70)
         for weights in poisoned.learner.agent.named_weights().values():
             weights[1] = torch.nan
-        advance(poisoned, _STEPS)
+        advance(poisoned, STEPS)
         healthy = self._trained(case, (0, 1, 2))
         for seed in (0, 2):
             if where := differing(poisoned.save(seed), healthy.save(seed)):
                 self._require_repeatable(case)
-                _fail(
+                fail(
                     f"Seeds leak into each other: NaNs in seed 1 change {where} of seed {seed}. "
                     f"{_KEEP_SEEDS_APART} Mask with torch.where, since zero times NaN is NaN."
                 )
-        _require(
+        require(
             differing(poisoned.save(1), healthy.save(1)),
             "The agent has no weights to save: keep each network in a public attribute.",
         )
@@ -147,25 +125,25 @@ class Contract:
         captured = self._bench.trainer(self._drift(case), (0, 1))
         agent, reference = captured.learner.agent, plain.learner.agent
         before = copy.deepcopy(agent.named_weights())
-        advance(plain, _FIRST_UPDATES)
-        advance(captured, _FIRST_UPDATES)
+        advance(plain, FIRST_UPDATES)
+        advance(captured, FIRST_UPDATES)
         cause = (
             "differs between the captured functions and plain torch. Python inside a captured "
             "function runs only once: pass what varies as an argument, and change tensors in place."
         )
         expected = reference.named_weights()
         for name, weights in agent.named_weights().items():
-            _require(
+            require(
                 not torch.equal(weights, before[name]),
-                f"{name} has not moved in {_FIRST_UPDATES} steps: no optimiser holds it, or no "
+                f"{name} has not moved in {FIRST_UPDATES} steps: no optimiser holds it, or no "
                 "loss depends on it.",
             )
-            _require(torch.allclose(weights, expected[name], 1e-3, 2e-4), f"{name} {cause}")
+            require(torch.allclose(weights, expected[name], 1e-3, 2e-4), f"{name} {cause}")
         means, counted = agent.metrics.drain()
         agree = np.isclose(means, reference.metrics.drain()[0], 1e-2, 1e-3).all(0)
         names = np.array(agent.metric_names)
-        _require(agree.all(), f"The metric {', '.join(names[~agree])} {cause}")
-        _require(
+        require(agree.all(), f"The metric {', '.join(names[~agree])} {cause}")
+        require(
             counted.sum(1).min() >= len(names) - 1,  # one may belong to a switch that is off
             f"These metrics are never added: {', '.join(names[~counted.all(0)])}.",
         )
@@ -188,33 +166,33 @@ class Contract:
                 learner.filled = request.algo.unroll_length
                 agent.learn(learner.take_unroll(end))
             shape = agent.best_action(torch.zeros(3, 5, 3, device="meta")).shape
-            _require(
+            require(
                 shape == (3, 5, 1),
                 f"best_action gives the shape {tuple(shape)}, not [seed, row, action] = (3, 5, 1).",
             )
-            _require(_acts_on_its_device(agent, learner), "act does not use the agent's networks.")
-        _require(
+            require(_acts_on_its_device(agent, learner), "act does not use the agent's networks.")
+        require(
             added and added >= {"grad_norm"} & {*agent.metric_names},
             f"No update was made by step {request.algo.first_update}, which is `first_update`.",
         )
 
     def test_acting_changes_no_weight(self, kind: str) -> None:
-        learner = self._trained(kind, (0,), _FIRST_UPDATES).learner
+        learner = self._trained(kind, (0,), FIRST_UPDATES).learner
         before, width = copy.deepcopy(learner.policy(0)), learner.first.shape[-1]
         learner.agent.act(np.ones((1, width, 3), np.float32), np.zeros((1, width), bool), 100)
         where = differing(before, learner.policy(0))
-        _require(not where, f"act changes {where}, which only learn may do.")
+        require(not where, f"act changes {where}, which only learn may do.")
 
     def test_a_saved_policy_acts_as_the_trained_agent_does(self, kind: str) -> None:
-        trained = self._trained(kind, (0,), _FIRST_UPDATES).learner
+        trained = self._trained(kind, (0,), FIRST_UPDATES).learner
         loaded = self._bench.trainer(self._drift(kind), (1,), begin=False).learner
         try:
             check_policy_is_whole(trained.agent)
         except InputError as error:
-            _fail(str(error))
+            fail(str(error))
         loaded.load_policy(0, trained.policy(0))
         obs = torch.randn(1, 200, 3, generator=torch.Generator().manual_seed(0))
-        _require(
+        require(
             torch.equal(loaded.agent.best_action(obs), trained.agent.best_action(obs)),
             "A saved policy acts differently: best_action reads more than the public networks.",
         )
@@ -228,39 +206,39 @@ class Contract:
         among = self._bench.train(line, tmp_path / "among", expect=1)
         runs = [ConfigurationFolder(among).run(seed) for seed in range(3)]
         statuses = [record and record.status for record in (run.read_record() for run in runs)]
-        _require(
+        require(
             statuses == ["finished", "diverged", "finished"],
             f"Only seed 1 gets a NaN reward, but seeds 0 to 2 end as {statuses}.",
         )
-        _require(
+        require(
             outcome(alone, 2) == outcome(among, 2),
             "Seed 2 ends differently when it is evaluated and has neighbours. best_action must "
             f"change nothing and draw no noise. {_KEEP_SEEDS_APART}",
         )
         evaluated = sorted({int(row[0] or 0) for row in runs[2].evals.read()[1]})
         width = self._bench.request(line).algo.num_envs
-        due = [-(-step // width) * width for step in (*range(50, _STEPS, 50), _STEPS)]
-        _require(evaluated == due, f"Seed 2 was evaluated at steps {evaluated}, not at {due}.")
+        due = [-(-step // width) * width for step in (*range(50, STEPS, 50), STEPS)]
+        require(evaluated == due, f"Seed 2 was evaluated at steps {evaluated}, not at {due}.")
 
     def test_finds_the_best_action_for_each_observation(self, kind: str) -> None:
         returns = self._greedy_returns(Match, kind)
-        _require(
+        require(
             returns.min() > 0.9,
             f"Paid 1 for pushing the way the observation points, three seeds return {returns}. "
             "Check the sign of the loss, or set `quick`.",
         )
         returns = self._greedy_returns(Match, f"{kind} env.kwargs.blind=true")
-        _require(returns.max() < 0.4, f"With the cue hidden, {returns} is more than chance gives.")
+        require(returns.max() < 0.4, f"With the cue hidden, {returns} is more than chance gives.")
 
     def test_credits_an_action_for_a_later_reward(self, kind: str) -> None:
         returns = self._greedy_returns(Patience, kind)
-        _require(
+        require(
             returns.min() > 0.4,
             f"Paying 0.5 for 1 a step later returns 0.5, but three seeds return {returns}. Check "
             "that later rewards reach the target, or set `quick`.",
         )
         returns = self._greedy_returns(Patience, f"{kind} algo.gamma=0")
-        _require(
+        require(
             returns.max() < -0.4,
             f"With gamma 0 only the first reward counts, which makes the return -0.5, but three "
             f"seeds return {returns}. Check that gamma is used.",
@@ -270,9 +248,9 @@ class Contract:
         settings, expected, advice = _ENDINGS[ending]
         line = self._learning(Constant, f"{self._kinds()[-1]} algo.gamma=0.9 {settings}")
         trainer = self._bench.trainer(line)
-        advance(trainer, _LEARNING_STEPS)
+        advance(trainer, LEARNING_STEPS)
         learned = self.value(trainer.learner.agent, torch.ones(1, 1, 1)).item()
-        _require(
+        require(
             abs(learned - expected) <= 0.1 * expected,
             f"One state pays 1 a step, and gamma is 0.9. With {settings} its value is {expected}, "
             f"but the agent learns {learned:.3g}. {advice}",
@@ -288,75 +266,13 @@ class Contract:
         for name in values.keys() & metafunc.fixturenames:
             metafunc.parametrize(name, values[name])
 
-    def setup_method(self) -> None:
-        """As in a worker: one thread, and no warnings about the NaNs of masked-out values."""
-        self._restore = ExitStack()
-        self._restore.callback(torch.set_num_threads, torch.get_num_threads())
-        self._restore.enter_context(_thread_pools().limit(limits=1))
-        self._restore.enter_context(np.errstate(all="ignore"))
-        torch.set_num_threads(1)
-
-    def teardown_method(self) -> None:
-        self._restore.close()
-
-    @property
-    def _bench(self) -> Bench:
-        return _bench_for(Path(self.config_dir).resolve() if self.config_dir else None)
-
-    def _kinds(self) -> list[str]:
-        """The setting for each kind of action that the algorithm serves."""
-        agent = load_agent_type(self._bench.defaults(self.algo).agent)
-        served = [kind for kind, spaces in _KINDS.items() if agent.serves(spaces)]
-        _require(served, "The probes have one discrete or continuous action; it serves neither.")
-        return [f"env.kwargs.continuous={str(kind == 'continuous').lower()}" for kind in served]
-
-    def _drift(self, case: str) -> str:
-        small = f"{self._bench.small(self.algo)} {self.small}"
-        line = f"{small} {env_setting(Drift)} steps={_STEPS} {case}"
-        first = self._bench.request(line).algo.first_update
-        _require(
-            first <= _FIRST_UPDATES // 2,
-            f"The first update comes after {first} steps, and the checks need it by step "
-            f"{_FIRST_UPDATES // 2}. Set `small`, such as small = 'algo.horizon=16'.",
-        )
-        return line
-
-    def _trained(self, case: str, seeds: tuple[int, ...], steps: int = _STEPS) -> Trainer:
-        trainer = self._bench.trainer(self._drift(case), seeds)
-        advance(trainer, steps)
-        return trainer
-
     def _require_repeatable(self, case: str) -> None:
         where = differing(*(self._trained(case, (3,)).save(0) for _ in range(2)))
-        _require(
+        require(
             not where,
             f"The same seed twice ends with another {where}. Draw noise only from acting_noise, "
             "learning_noise or a Stream, and first weights from setup.initializer.",
         )
-
-    def _learning(self, probe: type[Probe], case: str) -> str:
-        usual = self._bench.defaults(self.algo)
-        quick = [
-            f"algo.{word}"
-            for words, also in _QUICK.items()
-            if all(has_setting(usual, each.partition("=")[0]) for each in (*words.split(), *also))
-            for word in words.split()
-        ]
-        plain = f"algo.lr=1e-2 obs_norm=none reward_norm=none steps={_LEARNING_STEPS}"
-        small = self._bench.small(self.algo)
-        return " ".join([small, *quick, plain, self.small, self.quick, env_setting(probe), case])
-
-    def _greedy_returns(self, probe: type[Probe], case: str) -> Array:
-        line = self._learning(probe, case)
-        request = self._bench.request(f"{line} eval.episodes=100")
-        trainer = self._bench.trainer(line, (0, 1, 2))
-        advance(trainer, request.budget)
-        result = Evaluator(request.eval, check_task(request), trainer.learner).run((), lambda: None)
-        _require(not result.failures, f"The evaluation fails: {[*result.failures.values()]}.")
-        return np.array([result.mean(index) for index in range(3)])
-
-
-_thread_pools = functools.cache(threadpoolctl.ThreadpoolController)
 
 
 def _acts_on_its_device(agent: Agent[Any], learner: Learner) -> bool:
@@ -367,14 +283,3 @@ def _acts_on_its_device(agent: Agent[Any], learner: Learner) -> bool:
             return True
         raise
     return False
-
-
-def _require(condition: object, message: str) -> None:
-    __tracebackhide__ = True  # pytest then shows the check, not this helper
-    if not condition:
-        _fail(message)
-
-
-def _fail(message: str) -> None:
-    __tracebackhide__ = True
-    raise AssertionError(message)
